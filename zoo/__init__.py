@@ -1,0 +1,41 @@
+"""A graph neural network model zoo. Names load on first use, so that `zoo --help` is instant."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from zoo.data import OneGraph as OneGraph
+    from zoo.data import Source as Source
+    from zoo.errors import UserError as UserError
+    from zoo.graph import Graph as Graph
+    from zoo.graph import GraphInfo as GraphInfo
+    from zoo.models import Encoder as Encoder
+    from zoo.models import Method as Method
+    from zoo.registry import register as register
+    from zoo.runs.fit import Run as Run
+    from zoo.runs.fit import fit as fit
+    from zoo.tasks import Task as Task
+    from zoo.tasks import load as load
+
+_HOMES = {
+    "Encoder": "zoo.models",
+    "Graph": "zoo.graph",
+    "GraphInfo": "zoo.graph",
+    "Method": "zoo.models",
+    "OneGraph": "zoo.data",
+    "Run": "zoo.runs.fit",
+    "Source": "zoo.data",
+    "Task": "zoo.tasks",
+    "UserError": "zoo.errors",
+    "fit": "zoo.runs.fit",
+    "load": "zoo.tasks",
+    "register": "zoo.registry",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
+    if name[:1].isupper() and (part := import_module("zoo.registry").parts().get(name)):
+        return part
+    raise AttributeError(f"module 'zoo' has no attribute {name!r}")

@@ -1,0 +1,53 @@
+"""What every data module offers a task."""
+
+from typing import Any, Literal
+
+from lightning import LightningDataModule
+from torch import Tensor
+
+from zoo.graph import GraphInfo, Needs
+from zoo.registry import Part
+
+Target = Literal["classes", "values"]
+Stage = Literal["train", "val", "test"]
+STAGES: tuple[Stage, ...] = ("train", "val", "test")
+
+Fitted = dict[str, Any]
+"""What was learnt from the training data, in tensors and builtins. A checkpoint keeps it."""
+
+
+class DataModule(Part, LightningDataModule):
+    """Supplies graphs, splits them and batches them. A task calls `bind` and then `plan`.
+
+    Attributes:
+        fitted: After `bind`, the feature transforms in use.
+        fingerprint: After `bind`, a hash of the raw data, the labels and the split.
+    """
+
+    kind = "data"
+    fitted: Fitted
+    fingerprint: str
+
+    @property
+    def title(self) -> str:
+        """The dataset's name on a leaderboard."""
+        return type(self).__name__
+
+    def bind(self, units: str, target: Target | None, fitted: Fitted | None = None) -> GraphInfo:
+        """Load and split the data. Transforms are fitted unless an earlier run's are given."""
+        raise NotImplementedError
+
+    def plan(self, needs: Needs) -> None:
+        """Settle how to batch for a model."""
+        raise NotImplementedError
+
+    def training_labels(self) -> Tensor:
+        raise NotImplementedError
+
+    def supervised(self) -> dict[str, Any]:
+        """Which units a run trains and selects on, in a form that `refuse_leak` reads."""
+        raise NotImplementedError
+
+    def refuse_leak(self, earlier: dict[str, Any]) -> None:
+        """Refuse to hold out units whose labels a model has already been given."""
+        raise NotImplementedError

@@ -1,0 +1,31 @@
+"""Mistakes that a user can mend, and the wording they share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(Exception):
+    """Names a mistake and its remedy. The command prints it and exits with status 2.
+
+    It is not a ValueError, which jsonargparse would bury in a message of its own.
+    """
+
+
+def unknown(what: str, name: str, choices: Iterable[str], remedy: str = "") -> UserError:
+    """The error for a misspelt name, with the nearest real ones."""
+    by_lower = {choice.lower(): choice for choice in sorted(choices)}
+    near = [by_lower[match] for match in get_close_matches(name.lower(), by_lower)]
+    hint = (
+        f"Did you mean {' or '.join(near)}?" if near else f"Known: {some(by_lower.values(), 30)}."
+    )
+    return UserError(f"There is no {what} {name!r}. {hint} {remedy}".strip())
+
+
+def some(values: Iterable[object], limit: int = 5) -> str:
+    """The first few values, for a message."""
+    shown = []
+    for value in values:
+        if len(shown) == limit:
+            return ", ".join([*shown, "..."])
+        shown.append(str(value))
+    return ", ".join(shown)

@@ -1,0 +1,49 @@
+"""Where things are kept, how they are named by content, and how they are written whole."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+import xxhash
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("ZOO_CACHE") or platformdirs.user_cache_dir("gnn-zoo"))
+
+
+def data_folder(root: str | Path | None) -> Path:
+    return Path(root or os.environ.get("ZOO_DATA") or cache_folder() / "data").expanduser()
+
+
+def digest(*parts: object) -> str:
+    """A short hash: of the content of a path or a buffer, and of the `repr` of anything else."""
+    state = xxhash.xxh3_64()
+    for part in parts:
+        if isinstance(part, Path):
+            with part.open("rb") as file:
+                while block := file.read(1 << 22):
+                    state.update(block)
+        else:
+            state.update(part if isinstance(part, memoryview) else repr(part).encode())
+        state.update(b"\0")
+    return state.hexdigest()
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` only once it has been written without error."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")

@@ -1,0 +1,25 @@
+"""The graph, what is known of it, and the structure derived from it."""
+
+from zoo.graph.graph import Graph
+from zoo.graph.info import GraphInfo, LabelKind, Needs
+from zoo.graph.neighbourhood import neighbourhood
+from zoo.graph.structure import (
+    adjacency,
+    keep_edges,
+    looped_adjacency,
+    mean_adjacency,
+    normalized_adjacency,
+)
+
+__all__ = [
+    "Graph",
+    "GraphInfo",
+    "LabelKind",
+    "Needs",
+    "adjacency",
+    "keep_edges",
+    "looped_adjacency",
+    "mean_adjacency",
+    "neighbourhood",
+    "normalized_adjacency",
+]

@@ -1,0 +1,127 @@
+"""A PyG `Data` that keeps sparse features sparse and remembers what is derived from it."""
+
+import copy
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
+
+from torch import Tensor
+from torch_geometric.data import Data
+
+from zoo.ops import Features, SparseMatrix, lasting
+
+T = TypeVar("T")
+
+_SUPERVISION = ("target_index", "y")
+
+
+class _Attributes(dict[str, Any]):
+    """What PyG's storage reads and writes. Copies share the memo until one of them changes."""
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.memo: dict[object, Any] = {}
+
+    def __getitem__(self, key: str) -> Any:
+        value = super().__getitem__(key)
+        if not isinstance(value, SparseMatrix):
+            return value
+        if key not in self.memo:
+            with lasting():
+                self.memo[key] = value.to_dense()
+        return self.memo[key]
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        super().__setitem__(key, value)
+        self._forget(key)
+
+    def __delitem__(self, key: str) -> None:
+        super().__delitem__(key)
+        self._forget(key)
+
+    def __copy__(self) -> "_Attributes":
+        twin = _Attributes(self.items())
+        twin.memo = self.memo
+        return twin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Attributes, (list(self.items()),)
+
+    def _forget(self, changed: str) -> None:
+        if changed not in _SUPERVISION:
+            self.memo = {}
+
+
+class Graph(Data):  # type: ignore[misc]
+    """A graph, or a batch cut from one. Messages flow from `edge_index[0]` to `edge_index[1]`.
+
+    `x` may be given as a `SparseMatrix`. It reads back dense; `features` is it as stored.
+    A batch has `target_index`, the nodes that it is about, and `y`, their labels.
+    """
+
+    def __init__(self, x: Features | None = None, *args: Any, **attributes: Any) -> None:
+        super().__init__(None, *args, **attributes)
+        self._store._mapping = _Attributes(self._store._mapping)
+        self.x = x
+
+    @property
+    def stored(self) -> dict[str, Any]:
+        """The attributes as they are kept, with no sparse one made dense."""
+        return dict(self._store._mapping.items())
+
+    @property
+    def features(self) -> Features | None:
+        features: Features | None = dict.get(self._store._mapping, "x")
+        return features
+
+    @property
+    def num_nodes(self) -> int:
+        if "num_nodes" not in self._store and self.features is not None:
+            return self.features.shape[0]
+        return int(self._store.num_nodes or 0)
+
+    @num_nodes.setter
+    def num_nodes(self, count: int | None) -> None:
+        self._store["num_nodes"] = count
+
+    @property
+    def num_node_features(self) -> int:
+        return 0 if self.features is None else self.features.shape[-1]
+
+    def derived(self, function: Callable[..., T], **params: Any) -> T:
+        """`function(graph, **params)`, computed once and with no gradient.
+
+        Assigning to an attribute forgets it. Changing a tensor in place does not.
+        """
+        memo, key = self._store._mapping.memo, (function, *sorted(params.items()))
+        if key not in memo:
+            with lasting():
+                memo[key] = function(self, **params)
+        result: T = memo[key]
+        return result
+
+    def replace(self, **attributes: Any) -> Self:
+        """A new graph that shares the other attributes. `None` removes one."""
+        graph = copy.copy(self)
+        for name, value in attributes.items():
+            graph[name] = value
+        return graph
+
+    def within(self, hops: int | None) -> int:
+        """How many leading nodes it takes to hold all that lie so many hops from the targets."""
+        counts = self._store.get("num_sampled_nodes")
+        return self.num_nodes if counts is None or hops is None else int(sum(counts[: hops + 1]))
+
+    def apply(self, func: Callable[[Tensor], Tensor], *names: str) -> Self:
+        """Behind `to` and `clone`. A move that moves nothing keeps the derived structure."""
+        for name, value in self.stored.items():
+            if names and name not in names:
+                continue
+            if isinstance(value, SparseMatrix):
+                if func(value.values) is not value.values:
+                    self[name] = value.apply(func)
+            elif isinstance(value, Tensor) and (moved := func(value)) is not value:
+                self[name] = moved
+        return self

@@ -1,0 +1,60 @@
+"""What a data module and a task tell each other."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from torch import Tensor
+
+from zoo.graph.graph import Graph
+
+LabelKind = Literal["class", "multilabel", "value"]
+
+
+@dataclass(frozen=True)
+class GraphInfo:
+    """The widths and counts from which a model builds its layers.
+
+    Attributes:
+        label_names: The classes, the labels of a multi-label task, or the regression targets.
+    """
+
+    num_node_features: int
+    num_nodes: int = 0
+    num_edge_features: int = 0
+    num_relations: int = 0
+    num_node_types: int = 1
+    weighted: bool = False
+    label_kind: LabelKind | None = None
+    label_names: tuple[str, ...] = ()
+
+    @property
+    def num_classes(self) -> int:
+        return len(self.label_names)
+
+    @property
+    def edge_inputs(self) -> set[str]:
+        """What the edges carry, under the names that `Encoder.uses` lists."""
+        present = {
+            "edge_weight": self.weighted,
+            "edge_attr": self.num_edge_features > 0,
+            "edge_type": self.num_relations > 1,
+        }
+        return {name for name, there in present.items() if there}
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a model needs of its batches.
+
+    Attributes:
+        hops: How far an output looks, or None for the whole graph.
+        trims: Whether the model reads a batch's per-hop counts and full-graph degrees.
+        trains_on_all_nodes: Whether training, unlike evaluation, depends on distant nodes.
+        prepare: Gives tensors with a row for each node, which batches carry as attributes.
+    """
+
+    hops: int | None = None
+    trims: bool = False
+    trains_on_all_nodes: bool = False
+    prepare: Callable[[Graph], dict[str, Tensor]] | None = None

@@ -1,0 +1,87 @@
+"""Structure to ask for through `graph.derived`. Row i of a matrix lists the edges into node i."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from zoo.graph.graph import Graph
+from zoo.ops import Pattern, SparseMatrix
+
+
+def incoming(graph: Graph) -> tuple[Pattern, Tensor]:
+    """The edges grouped by target, and the number of each in `edge_index`."""
+    source, target = graph.edge_index
+    nodes = graph.num_nodes
+    # Kernels trust their indices.
+    if len(source) and not 0 <= graph.edge_index.min() <= graph.edge_index.max() < nodes:
+        raise IndexError(f"edge_index names a node that is not among the graph's {nodes}.")
+    return Pattern.sort(target, source, (nodes, nodes))
+
+
+def adjacency(graph: Graph) -> SparseMatrix:
+    """A, holding the edge weights."""
+    pattern, order = graph.derived(incoming)
+    if graph.edge_weight is None:
+        return SparseMatrix(pattern, torch.ones(len(order), device=order.device))
+    return SparseMatrix(pattern, graph.edge_weight.index_select(0, order))
+
+
+def mean_adjacency(graph: Graph) -> SparseMatrix:
+    """D⁻¹ A."""
+    matrix = graph.derived(adjacency)
+    return matrix.scale_rows(_power(matrix.row_sums(), -1))
+
+
+def looped_adjacency(graph: Graph) -> SparseMatrix:
+    """A with exactly one self-loop a node: its heaviest, or a new one of weight 1."""
+    matrix = graph.derived(adjacency)
+    row, col = matrix.pattern.row, matrix.pattern.col
+    loop, nodes = row == col, torch.arange(graph.num_nodes, dtype=row.dtype, device=row.device)
+    loop_weights = matrix.values.new_ones(len(nodes)).scatter_reduce(
+        0, row[loop].long(), matrix.values[loop], "amax", include_self=False
+    )
+    other = ~loop
+    return SparseMatrix.from_entries(
+        torch.cat([row[other], nodes]),
+        torch.cat([col[other], nodes]),
+        torch.cat([matrix.values[other], loop_weights]),
+        matrix.shape,
+    )
+
+
+def looped_degree(graph: Graph) -> Tensor:
+    """The row sums of `looped_adjacency`: in a batch, those of the graph that it was cut from."""
+    if "full_degree" in graph:
+        degree: Tensor = graph.full_degree
+        return degree
+    return graph.derived(looped_adjacency).row_sums()
+
+
+def normalized_adjacency(graph: Graph) -> SparseMatrix:
+    """D^-½ (A + I) D^-½."""
+    matrix, scale = graph.derived(looped_adjacency), _power(graph.derived(looped_degree), -0.5)
+    by_source = matrix.values * scale.index_select(0, matrix.pattern.col)
+    return matrix.with_values(by_source).scale_rows(scale)
+
+
+def keep_edges(graph: Graph, mask: Tensor) -> Graph:
+    """A new graph with only these edges."""
+    kept = graph.replace(**edge_attributes(graph, mask.nonzero()[:, 0]), num_sampled_edges=None)
+    if "full_degree" in graph:
+        before, after = (looped_adjacency(each).row_sums() for each in (graph, kept))
+        kept.full_degree = graph.full_degree - before + after
+    return kept
+
+
+def edge_attributes(graph: Graph, edges: Tensor) -> dict[str, Any]:
+    """These edges' part of every attribute whose name starts with `edge_`."""
+    return {
+        name: value[:, edges] if name == "edge_index" else value[edges]
+        for name, value in graph.stored.items()
+        if name.startswith("edge_")
+    }
+
+
+def _power(degree: Tensor, exponent: float) -> Tensor:
+    return degree.pow(exponent).masked_fill(degree == 0, 0)

@@ -1,0 +1,102 @@
+"""The two kinds of model: encoders learn by gradient steps, methods do not."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from zoo.graph import Graph, GraphInfo
+from zoo.models.layers import Linear
+from zoo.registry import Part
+
+
+class Encoder(Part, nn.Module):
+    """Turns a graph into one vector a node.
+
+    `__init__` takes hyperparameters and `build` makes the layers. The declarations below have
+    safe defaults, and may be set in either.
+
+    Attributes:
+        out_channels: The width of the vectors.
+        hops: How many edges away a node can affect an output; None for any distance.
+        uses: Which of `edge_weight`, `edge_attr` and `edge_type` it reads.
+        inductive: Whether it can embed nodes that training never saw.
+        order_invariant: Whether the order of the edges makes no difference.
+        trims: Whether it reads a batch's per-hop counts and degrees, and so computes only the
+            rows that the targets need.
+        trains_on_all_nodes: Whether training looks beyond `hops`, as BatchNorm does.
+    """
+
+    kind = "encoder"
+    out_channels: int
+    hops: int | None = None
+    uses: frozenset[str] = frozenset()
+    inductive = True
+    order_invariant = True
+    trims = False
+    trains_on_all_nodes = False
+
+    def build(self, info: GraphInfo) -> None:
+        """Make the layers."""
+
+    def prepare(self, graph: Graph) -> dict[str, Tensor]:
+        """Tensors with a row a node, computed once from the whole graph. Batches carry them."""
+        return {}
+
+    def forward(self, graph: Graph) -> Tensor:
+        """`[nodes, out_channels]`. In a sampled batch, the targets' rows are enough."""
+        raise NotImplementedError
+
+    def project(self, graph: Graph, head: Linear) -> Tensor:
+        """Apply a task's head. A model that ends by propagating does so after it, more cheaply."""
+        out: Tensor = head(self(graph))
+        return out
+
+    def layer_outputs(self, graph: Graph) -> list[Tensor]:
+        """The node vectors after each layer, for diagnostics."""
+        return [self(graph)]
+
+    def layers(self) -> list[nn.Module]:
+        """The layers from input to output, as `trainable_layers` counts them."""
+        found: list[nn.Module] = []
+        for child in self.children():
+            found += child if isinstance(child, nn.ModuleList | nn.Sequential) else [child]
+        return [layer for layer in found if next(layer.parameters(), None) is not None]
+
+    def weight_decays(self) -> dict[nn.Parameter, float]:
+        """Parameters whose weight decay is not the task's."""
+        return {}
+
+
+class Method(Part, nn.Module):
+    """Predicts with no gradient steps. What it learns goes in `state`, as tensors.
+
+    Attributes:
+        uses: Which of `edge_weight`, `edge_attr` and `edge_type` it reads.
+        inductive: Whether it can score nodes of a graph other than the one it was fitted on.
+    """
+
+    kind = "method"
+    uses: frozenset[str] = frozenset()
+    inductive = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.state: dict[str, Tensor] = {}
+
+    def fit(self, graph: Graph, answers: Tensor) -> None:
+        """Learn from the whole graph and a row of answers for each of `graph.target_index`.
+
+        Classes come as columns of 0 and 1, values standardised, and unknown answers as NaN.
+        """
+        raise NotImplementedError
+
+    def score(self, graph: Graph) -> Tensor:
+        """Estimate those rows for `graph.target_index`: for classes, as probabilities."""
+        raise NotImplementedError
+
+    def get_extra_state(self) -> dict[str, Tensor]:
+        return dict(self.state)
+
+    def set_extra_state(self, state: Any) -> None:
+        self.state = {name: torch.as_tensor(value) for name, value in state.items()}

@@ -1,0 +1,83 @@
+"""Layers that every family shares."""
+
+import torch
+from torch import Tensor, nn
+
+from zoo import ops
+from zoo.errors import UserError
+from zoo.graph import Graph, GraphInfo
+from zoo.ops import Features, SparseMatrix
+
+
+class Linear(nn.Module):
+    """`x W + b` for dense or sparse `x`. W is `[in, out]`, as the sparse product reads it."""
+
+    def __init__(self, in_channels: int, out_channels: int, bias: bool = True) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(in_channels, out_channels)))
+        self.bias = nn.Parameter(torch.zeros(out_channels)) if bias else None
+
+    def forward(self, x: Features) -> Tensor:
+        if isinstance(x, SparseMatrix):
+            return self.add_bias(self.product(x))
+        return nn.functional.linear(x, self.weight.T, self.bias)
+
+    def product(self, x: Features) -> Tensor:
+        return ops.spmm(x, self.weight) if isinstance(x, SparseMatrix) else x @ self.weight
+
+    def add_product(self, total: Tensor, x: Features) -> Tensor:
+        """`total + x W`, in one pass where `x` is a dense matrix."""
+        if isinstance(x, Tensor) and x.dim() == 2:
+            return torch.addmm(total, x, self.weight)
+        return total + self.product(x)
+
+    def add_bias(self, x: Tensor) -> Tensor:
+        return x if self.bias is None else x + self.bias.to(x.dtype)
+
+    def narrows(self, x: Features) -> bool:
+        """Whether aggregating is cheaper after this layer than before it."""
+        return isinstance(x, SparseMatrix) or self.weight.size(1) < self.weight.size(0)
+
+
+class Input(nn.Module):
+    """Reads the features as they are stored, drops some, and optionally projects them.
+
+    Args:
+        info: The graph's widths.
+        dropout: The share of the feature values to drop.
+        width: Of the projection, or None for none.
+        id_embeddings: Add a learned vector for each node to the projection.
+    """
+
+    def __init__(
+        self, info: GraphInfo, dropout: float, width: int | None = None, id_embeddings: bool = False
+    ) -> None:
+        super().__init__()
+        if not info.num_node_features and not id_embeddings:
+            raise UserError("The graph has no node features. Set the encoder's id_embeddings.")
+        self.dropout = dropout
+        self.out_channels = width or info.num_node_features
+        self.linear = Linear(info.num_node_features, width) if width else None
+        self.embedding = nn.Embedding(info.num_nodes, self.out_channels) if id_embeddings else None
+        if self.embedding is not None:
+            nn.init.normal_(self.embedding.weight, std=self.out_channels**-0.5)
+
+    def forward(self, graph: Graph, rows: int) -> Features:
+        x = graph.features
+        if x is None:
+            x = torch.zeros(rows, 0, device=graph.edge_index.device)
+        x = drop_values(ops.first_rows(x, rows), self.dropout, self.training)
+        if self.linear is None:
+            return x
+        h: Tensor = self.linear(x)
+        if self.embedding is not None:
+            h = h + self.embedding(graph.n_id[:rows])
+        return h
+
+
+def drop_values(x: Features, p: float, training: bool) -> Features:
+    if not (training and p):
+        return x
+    if isinstance(x, SparseMatrix):
+        return x.with_values(ops.dropout(x.values, p))
+    return ops.dropout(x, p)

@@ -1,0 +1,174 @@
+"""The layer stack that the built-in encoders share."""
+
+from collections.abc import Callable
+from typing import ClassVar, Literal
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.nn import JumpingKnowledge, PairNorm
+
+from zoo import ops
+from zoo.graph import Graph, GraphInfo, keep_edges
+from zoo.models.base import Encoder
+from zoo.models.conv import Conv, Ending, Step
+from zoo.models.layers import Input, Linear
+from zoo.ops import Features
+from zoo.options import DropRate, SearchSpace, Size
+
+_NORMS: dict[str, Callable[[int], nn.Module]] = {
+    "batch": nn.BatchNorm1d,
+    "layer": nn.LayerNorm,
+    "pair": lambda _: PairNorm(),
+}
+
+
+class Stack(Encoder):
+    """Convolutions, each followed by a skip connection, a norm, an activation and dropout.
+
+    Args:
+        hidden_channels: The width of each layer.
+        num_layers: How many layers.
+        dropout: The share of hidden values to drop.
+        input_dropout: The share of input features to drop.
+        edge_dropout: The share of edges to drop at each training step.
+        activation: What follows each layer.
+        norm: BatchNorm, LayerNorm or PairNorm.
+        residual: `linear` adds a learned map of a layer's input before the norm; `add` adds
+            the input itself after the activation, where the widths agree.
+        jumping_knowledge: How to combine the outputs of all layers, in place of the last one's.
+        project_input: Start with a linear layer.
+        id_embeddings: Add a learned vector for each node. Unseen nodes then cannot be embedded.
+    """
+
+    uses = frozenset({"edge_weight"})
+    trims = True
+    # Whether the task's head holds the weights of the last of `num_layers`.
+    head_is_layer = False
+    search_space: ClassVar[SearchSpace] = {
+        "hidden_channels": [32, 64, 128, 256],
+        "num_layers": {"low": 1, "high": 4},
+        "dropout": {"low": 0.0, "high": 0.8, "step": 0.1},
+        "input_dropout": {"low": 0.0, "high": 0.8, "step": 0.1},
+        "norm": [None, "layer"],
+        "residual": [None, "linear"],
+    }
+
+    def __init__(
+        self,
+        hidden_channels: Size = 64,
+        num_layers: Size = 2,
+        dropout: DropRate = 0.5,
+        input_dropout: DropRate = 0.0,
+        edge_dropout: DropRate = 0.0,
+        activation: Literal["relu", "elu", "gelu"] = "relu",
+        norm: Literal["batch", "layer", "pair"] | None = None,
+        residual: Literal["add", "linear"] | None = None,
+        jumping_knowledge: Literal["cat", "max", "lstm"] | None = None,
+        project_input: bool = False,
+        id_embeddings: bool = False,
+    ) -> None:
+        super().__init__()
+        self.hidden_channels = hidden_channels
+        self.num_layers = num_layers
+        self.dropout = dropout
+        self.input_dropout = input_dropout
+        self.edge_dropout = edge_dropout
+        self.activation = activation
+        self.norm = norm
+        self.residual = residual
+        self.jumping_knowledge = jumping_knowledge
+        self.project_input = project_input or id_embeddings
+        self.inductive = not id_embeddings
+        self.trains_on_all_nodes = norm == "batch" or edge_dropout > 0
+
+    def conv(self, in_channels: int, index: int, info: GraphInfo) -> Conv:
+        """The convolution of layer `index`, from that width to `hidden_channels`."""
+        raise NotImplementedError
+
+    def ending(self, channels: int) -> Ending:
+        """What follows the last convolution."""
+        return Ending()
+
+    def build(self, info: GraphInfo) -> None:
+        projection = self.hidden_channels if self.project_input else None
+        self.input = Input(info, self.input_dropout, projection, not self.inductive)
+        width = self.input.out_channels
+        self.blocks = nn.ModuleList()
+        self.block_hops = []
+        for index in range(self.num_layers - self.head_is_layer):
+            conv = self.conv(width, index, info)
+            self.blocks.append(_Block(conv, width, self))
+            self.block_hops.append(conv.hops)
+            width = self.hidden_channels
+        self.jump = None
+        if self.jumping_knowledge and len(self.blocks) > 1:
+            self.jump = JumpingKnowledge(self.jumping_knowledge, width, len(self.blocks))
+            width *= len(self.blocks) if self.jumping_knowledge == "cat" else 1
+        self.end = self.ending(width)
+        self.out_channels = width
+        # PairNorm centres on every node, in evaluation too.
+        local = self.trims and self.norm != "pair"
+        self.hops = sum(self.block_hops) + self.end.hops if local else None
+
+    def forward(self, graph: Graph) -> Tensor:
+        return self._finish(graph, None)
+
+    def project(self, graph: Graph, head: Linear) -> Tensor:
+        return self._finish(graph, head)
+
+    def layer_outputs(self, graph: Graph) -> list[Tensor]:
+        outputs, step = self._run_blocks(graph)
+        ending = [self.end(self._combine(outputs), step, None)] if self.end.hops else []
+        return [*map(ops.dense, outputs[1:]), *ending]
+
+    def _activate(self, x: Tensor) -> Tensor:
+        if self.activation != "relu":
+            x = getattr(nn.functional, self.activation)(x)
+        return ops.dropout(x, self.dropout, self.training, relu=self.activation == "relu")
+
+    def _finish(self, graph: Graph, head: Linear | None) -> Tensor:
+        outputs, step = self._run_blocks(graph)
+        out: Tensor = self.end(self._combine(outputs), step, head)
+        return out
+
+    def _run_blocks(self, graph: Graph) -> tuple[list[Features], Step]:
+        """The input and each block's output, and the step at which the ending stands."""
+        if self.training and self.edge_dropout:
+            draws = torch.rand(graph.num_edges, device=graph.edge_index.device)
+            graph = keep_edges(graph, draws >= self.edge_dropout)
+        x = self.input(graph, graph.within(self.hops))
+        if self.project_input:
+            x = getattr(nn.functional, self.activation)(x)
+        step = Step(graph, self.hops, x)
+        outputs = [ops.dropout(x, self.dropout, self.training) if self.project_input else x]
+        for block, hops in zip(self.blocks, self.block_hops, strict=True):
+            step = step.before(-hops)
+            h = self._activate(block(outputs[-1], step))
+            if self.residual == "add" and outputs[-1].shape[-1] == h.size(-1):
+                h = h + ops.dense(ops.first_rows(outputs[-1], len(h)))
+            outputs.append(h)
+        return outputs, step.before(-self.end.hops)
+
+    def _combine(self, outputs: list[Features]) -> Features:
+        if self.jump is None:
+            return outputs[-1]
+        rows = outputs[-1].shape[0]
+        combined: Tensor = self.jump([ops.first_rows(h, rows) for h in outputs[1:]])
+        return combined
+
+
+class _Block(nn.Module):
+    def __init__(self, conv: Conv, in_channels: int, stack: Stack) -> None:
+        super().__init__()
+        width = stack.hidden_channels
+        self.conv = conv
+        self.skip = Linear(in_channels, width, bias=False) if stack.residual == "linear" else None
+        self.norm = _NORMS[stack.norm](width) if stack.norm else None
+
+    def forward(self, x: Features, step: Step) -> Tensor:
+        h: Tensor = self.conv(x, step)
+        if self.skip is not None:
+            h = self.skip.add_product(h, ops.first_rows(x, step.rows))
+        if self.norm is not None:
+            h = self.norm(h)
+        return h

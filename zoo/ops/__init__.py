@@ -1,0 +1,22 @@
+"""Primitives on plain tensors. Each has a PyTorch form, and a Numba form where that is faster."""
+
+from zoo.ops.aggregate import max_aggregate, spmm
+from zoo.ops.attention import attend, pair_scores
+from zoo.ops.dispatch import lasting, reference_forms
+from zoo.ops.dropout import dropout
+from zoo.ops.sparse import Features, Pattern, SparseMatrix, dense, first_rows
+
+__all__ = [
+    "Features",
+    "Pattern",
+    "SparseMatrix",
+    "attend",
+    "dense",
+    "dropout",
+    "first_rows",
+    "lasting",
+    "max_aggregate",
+    "pair_scores",
+    "reference_forms",
+    "spmm",
+]

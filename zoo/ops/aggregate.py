@@ -1,0 +1,90 @@
+"""Sums and maxima over the rows of a sparse matrix."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numba import prange
+from torch import Tensor
+
+from zoo.ops.dispatch import Array, Kernel, has_kernel, widened
+from zoo.ops.intrinsics import fetch_ahead
+from zoo.ops.sparse import Pattern, SparseMatrix
+
+
+def spmm(matrix: SparseMatrix, x: Tensor) -> Tensor:
+    """`matrix @ x`, for `x` of shape `[columns, ...]`. Repeated entries add up."""
+    if len(x) != matrix.shape[1]:
+        raise ValueError(f"A {matrix.shape} matrix cannot multiply {len(x)} rows.")
+    flat = widened(x).flatten(1)
+    # Torch's own backward pass sorts the entries at every call; ours keeps the transpose.
+    own_backward = flat.requires_grad and not matrix.values.requires_grad
+    out: Tensor = _Product.apply(flat, matrix) if own_backward else _multiply(matrix, flat)
+    return (out if x.dim() == 2 else out.unflatten(1, x.shape[1:])).to(x.dtype)
+
+
+def max_aggregate(pattern: Pattern, x: Tensor) -> Tensor:
+    """For each row, the largest of the rows of `x` that it lists, or zero if it lists none."""
+    if has_kernel(x):
+        out: Tensor = _Maximum.apply(x.float(), pattern)
+        return out.to(x.dtype)
+    index = pattern.row.long()[:, None].expand(-1, x.size(1))
+    start = x.new_full((pattern.shape[0], x.size(1)), -torch.inf)
+    out = start.scatter_reduce(0, index, x.index_select(0, pattern.col), "amax")
+    return out.masked_fill((pattern.rowptr.diff() == 0)[:, None], 0)
+
+
+def _multiply(matrix: SparseMatrix, x: Tensor) -> Tensor:
+    # A weighted bag of rows is a CSR product. It is as fast as a Numba loop, on every device.
+    return torch.nn.functional.embedding_bag(
+        matrix.pattern.col,
+        x.contiguous(),
+        matrix.pattern.rowptr,
+        mode="sum",
+        per_sample_weights=matrix.values.to(x.dtype),
+        include_last_offset=True,
+    )
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, matrix: SparseMatrix) -> Tensor:
+        ctx.matrix = matrix
+        return _multiply(matrix, x.detach())
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        return spmm(ctx.matrix.T, grad), None
+
+
+class _Maximum(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, pattern: Pattern) -> Tensor:
+        out = x.new_empty(pattern.shape[0], x.size(1))
+        winner = torch.empty_like(out, dtype=torch.int32)
+        _max_rows(pattern.rowptr, pattern.col, x, out, winner, work=len(pattern.col) * x.size(1))
+        ctx.winner, ctx.pattern = winner, pattern
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        # Empty rows name one past the last column as their winner.
+        padded = grad.new_zeros(ctx.pattern.shape[1] + 1, grad.size(1))
+        return padded.scatter_add_(0, ctx.winner.long(), grad)[:-1], None
+
+
+@Kernel
+def _max_rows(rowptr: Array, col: Array, x: Array, out: Array, winner: Array) -> None:
+    width = x.shape[1]
+    for i in prange(len(out)):
+        empty = rowptr[i] == rowptr[i + 1]
+        for k in range(width):
+            out[i, k] = 0 if empty else -np.inf
+            winner[i, k] = len(x)
+        for e in range(rowptr[i], rowptr[i + 1]):
+            fetch_ahead(x, col, e)
+            j = col[e]
+            for k in range(width):
+                wins = (x[j, k] > out[i, k]) | np.isnan(x[j, k])
+                winner[i, k] = j if wins else winner[i, k]
+                out[i, k] = x[j, k] if wins else out[i, k]

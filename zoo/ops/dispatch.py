@@ -1,0 +1,92 @@
+"""Chooses between a primitive's forms, and runs Numba loops on tensors."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from types import FunctionType
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+Array = np.ndarray[Any, Any]
+
+# Lets sums vectorise, without assuming that values are finite: a NaN must stay visible.
+_FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+# Fewer operations than this finish sooner on one thread.
+_PARALLEL_WORK = 1 << 19
+_reference = ContextVar("reference", default=False)
+
+
+@contextmanager
+def reference_forms() -> Iterator[None]:
+    """Run the PyTorch forms, as a GPU does."""
+    token = _reference.set(True)
+    try:
+        yield
+    finally:
+        _reference.reset(token)
+
+
+def has_kernel(x: Tensor) -> bool:
+    return x.is_cpu and x.dtype != torch.float64 and not _reference.get()
+
+
+@contextmanager
+def lasting() -> Iterator[None]:
+    """Make tensors that can be kept: the same in any precision, and usable in later training."""
+    with (
+        torch.inference_mode(False),
+        torch.no_grad(),
+        torch.autocast("cpu", enabled=False),
+        torch.autocast("cuda", enabled=False),
+    ):
+        yield
+
+
+def widened(x: Tensor) -> Tensor:
+    """Sums are accumulated in at least 32 bits."""
+    return x if x.dtype == torch.float64 else x.float()
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a helper of kernels."""
+    helper: Callable[..., Any] = numba.njit(fastmath=_FAST_MATH, error_model="numpy")(function)
+    return helper
+
+
+class Kernel:
+    """A loop over `numba.prange` whose iterations write to separate rows.
+
+    The serial build serves small inputs, compiles quickly, and is safe in a forked process.
+    """
+
+    def __init__(self, loop: Callable[..., None]) -> None:
+        # Numba's disk cache is keyed by name, not by options.
+        twin = FunctionType(loop.__code__, loop.__globals__)
+        twin.__qualname__ = f"{loop.__qualname__}_parallel"
+        options: dict[str, Any] = {"cache": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+        self.serial = numba.njit(**options)(loop)
+        self.parallel = numba.njit(parallel=True, **options)(twin)
+
+    def __call__(self, *arguments: Any, work: int) -> None:
+        arrays = [_array(value) if isinstance(value, Tensor) else value for value in arguments]
+        threads = torch.get_num_threads()
+        if threads == 1 or work < _PARALLEL_WORK:
+            self.serial(*arrays)
+            return
+        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+        # Starting Numba's pool resets the OpenMP thread count that it shares with torch.
+        if torch.get_num_threads() != threads:
+            torch.set_num_threads(threads)
+        # Threads take rows as they come free, so that hubs do not leave one with all the work.
+        with numba.parallel_chunksize(256):
+            self.parallel(*arrays)
+
+
+def _array(tensor: Tensor) -> Array:
+    array = tensor.detach().contiguous().numpy()
+    # Unsigned indices spare Numba its check for negative ones.
+    return array.view(np.uint32) if tensor.dtype == torch.int32 else array

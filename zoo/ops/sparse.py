@@ -1,0 +1,130 @@
+"""Compressed sparse rows, with the transpose kept."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from zoo.errors import UserError
+from zoo.ops.dispatch import lasting
+
+MAX_ENTRIES = 2**31 - 1
+
+
+class Pattern:
+    """Which entries of a matrix exist. Entries may repeat, and keep their order within a row."""
+
+    def __init__(self, rowptr: Tensor, col: Tensor, num_cols: int) -> None:
+        self.rowptr = rowptr
+        self.col = col
+        self.shape = (len(rowptr) - 1, num_cols)
+
+    @staticmethod
+    def sort(row: Tensor, col: Tensor, shape: tuple[int, int]) -> tuple["Pattern", Tensor]:
+        """The pattern of these entries, and the position that each of its entries came from."""
+        rowptr = _offsets(torch.bincount(row, minlength=shape[0]))
+        order = torch.sort(row.int(), stable=True).indices.int()
+        return Pattern(rowptr, col.int().index_select(0, order), shape[1]), order
+
+    @cached_property
+    def row(self) -> Tensor:
+        with lasting():
+            return torch.repeat_interleave(self.rowptr.diff(), output_size=len(self.col))
+
+    @cached_property
+    def transposed(self) -> tuple["Pattern", Tensor]:
+        with lasting():
+            return Pattern.sort(self.col, self.row, (self.shape[1], self.shape[0]))
+
+    def entries_of(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """The positions of these rows' entries, row after row, and where each row starts."""
+        starts = self.rowptr[rows]
+        counts = self.rowptr[rows + 1] - starts
+        rowptr = _offsets(counts)
+        shift = torch.repeat_interleave(starts - rowptr[:-1], counts)
+        return shift + torch.arange(len(shift), device=rows.device), rowptr
+
+
+class SparseMatrix:
+    """A pattern with a value for each entry. Treat it as immutable."""
+
+    def __init__(self, pattern: Pattern, values: Tensor) -> None:
+        self.pattern = pattern
+        self.values = values
+        self.shape = pattern.shape
+        self._corners: dict[tuple[int, int], SparseMatrix] = {}
+
+    @staticmethod
+    def from_entries(
+        row: Tensor, col: Tensor, values: Tensor, shape: tuple[int, int]
+    ) -> "SparseMatrix":
+        pattern, order = Pattern.sort(row, col, shape)
+        return SparseMatrix(pattern, values.index_select(0, order))
+
+    @staticmethod
+    def from_tensor(x: Tensor) -> "SparseMatrix":
+        entries = x.to_sparse_coo().coalesce()
+        row, col = entries.indices()
+        return SparseMatrix.from_entries(row, col, entries.values(), (x.size(0), x.size(1)))
+
+    @cached_property
+    def T(self) -> "SparseMatrix":
+        pattern, order = self.pattern.transposed
+        with lasting():
+            return SparseMatrix(pattern, self.values.index_select(0, order))
+
+    def with_values(self, values: Tensor) -> "SparseMatrix":
+        return SparseMatrix(self.pattern, values)
+
+    def corner(self, rows: int, cols: int) -> "SparseMatrix":
+        """The first rows, whose entries must all lie in the first columns. It shares storage."""
+        if (rows, cols) == self.shape:
+            return self
+        if (rows, cols) not in self._corners:
+            rowptr = self.pattern.rowptr[: rows + 1]
+            end = int(rowptr[-1])
+            pattern = Pattern(rowptr, self.pattern.col[:end], cols)
+            self._corners[rows, cols] = SparseMatrix(pattern, self.values[:end])
+        return self._corners[rows, cols]
+
+    def __getitem__(self, rows: Tensor) -> "SparseMatrix":
+        entries, rowptr = self.pattern.entries_of(rows)
+        pattern = Pattern(rowptr, self.pattern.col[entries], self.shape[1])
+        return SparseMatrix(pattern, self.values[entries])
+
+    def row_sums(self) -> Tensor:
+        return self.values.new_zeros(self.shape[0]).index_add(0, self.pattern.row, self.values)
+
+    def scale_rows(self, factors: Tensor) -> "SparseMatrix":
+        return self.with_values(self.values * factors.index_select(0, self.pattern.row))
+
+    def to_dense(self) -> Tensor:
+        entries = (self.pattern.row, self.pattern.col)
+        return self.values.new_zeros(self.shape).index_put_(entries, self.values, accumulate=True)
+
+    def apply(self, function: Callable[[Tensor], Tensor]) -> "SparseMatrix":
+        """The same matrix with its tensors moved or copied by `function`."""
+        pattern = Pattern(function(self.pattern.rowptr), function(self.pattern.col), self.shape[1])
+        return SparseMatrix(pattern, function(self.values))
+
+
+Features = Tensor | SparseMatrix
+
+
+def dense(x: Features) -> Tensor:
+    return x.to_dense() if isinstance(x, SparseMatrix) else x
+
+
+def first_rows(x: Features, rows: int) -> Features:
+    if isinstance(x, SparseMatrix):
+        return x.corner(rows, x.shape[1])
+    # A slice, even a whole one, costs a copy in the backward pass.
+    return x if rows == len(x) else x[:rows]
+
+
+def _offsets(counts: Tensor) -> Tensor:
+    offsets = torch.cat([counts.new_zeros(1), counts.cumsum(0)])
+    if offsets[-1] > MAX_ENTRIES:
+        raise UserError(f"A graph or a feature matrix can hold at most {MAX_ENTRIES:,} entries.")
+    return offsets.int()

@@ -1,0 +1,205 @@
+"""Names, plug-ins, and specs: a part's name with its plain arguments."""
+
+import functools
+import importlib
+import importlib.util
+import inspect
+import sys
+from collections.abc import Callable
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar, get_type_hints
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from zoo.errors import UserError, unknown
+from zoo.options import SearchSpace
+
+Spec = dict[str, Any]
+"""`{"class_path": name, "init_args": {...}}`, in builtins only, as a recipe spells it."""
+
+_PARTS: dict[str, type["Part"]] = {}
+
+
+class Part:
+    """Base of encoders, methods, tasks and data modules: checks and records its arguments."""
+
+    kind: ClassVar[str]
+    search_space: ClassVar[SearchSpace] = {}
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "__init__" in vars(cls):
+            cls.__init__ = _recording(cls.__init__)  # type: ignore[method-assign]
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """The constructor's arguments, defaults included."""
+        recorded: dict[str, Any] = vars(self).setdefault("_arguments", {})
+        return recorded
+
+    @property
+    def spec(self) -> Spec:
+        return {"class_path": type(self).__name__, "init_args": plain(self.arguments)}
+
+
+P = TypeVar("P", bound=type[Part])
+
+
+def register(cls: P) -> P:
+    """Make an encoder, method, task or data module available under its class's name."""
+    if not issubclass(cls, Part):
+        raise UserError(f"{cls.__name__} must extend zoo.Encoder, Method, Task or OneGraph.")
+    if not cls.__module__.startswith("zoo."):
+        _load_built_in()
+    taken = _PARTS.get(cls.__name__, cls)
+    # The same module may define it again, as a notebook does when a cell is rerun.
+    if taken.__module__ != cls.__module__:
+        raise UserError(f"The name {cls.__name__} is taken by {taken.__module__}. Rename yours.")
+    _PARTS[cls.__name__] = cls
+    return cls
+
+
+def parts(*kinds: str) -> dict[str, type[Part]]:
+    """The registered classes by name: all, or those of the given kinds."""
+    _load_built_in()
+    _load_entry_points()
+    return {name: cls for name, cls in sorted(_PARTS.items()) if not kinds or cls.kind in kinds}
+
+
+def find(name: str, kind: str | None = None) -> type[Part]:
+    """The class of that name, or of that full path. Nothing is imported to find it."""
+    known = parts(kind) if kind else parts()
+    cls = parts().get(name.rpartition(".")[2])
+    if cls is None or name not in (cls.__name__, import_path(cls)):
+        raise unknown(kind or "part", name, known, "For your own class, add --plugin FILE.")
+    if cls.__name__ not in known:
+        raise UserError(f"{name} is of the kind '{cls.kind}', but '{kind}' is needed here.")
+    return cls
+
+
+def import_path(cls: type) -> str:
+    return f"{cls.__module__}.{cls.__name__}"
+
+
+def create(spec: Spec, kind: str | None = None) -> Any:
+    arguments = {
+        name: create(value) if is_spec(value) else value
+        for name, value in spec.get("init_args", {}).items()
+    }
+    return find(spec["class_path"], kind)(**arguments)
+
+
+def is_spec(value: object) -> bool:
+    return isinstance(value, dict) and "class_path" in value
+
+
+def parameters(cls: type) -> dict[str, inspect.Parameter]:
+    """A class's arguments, with those of the parents to which it passes `**kwargs`."""
+    found: dict[str, inspect.Parameter] = {}
+    for owner in cls.__mro__:
+        if issubclass(owner, Part) and "__init__" in vars(owner):
+            own = list(inspect.signature(owner.__init__).parameters.values())[1:]
+            found |= {p.name: p for p in own if p.name not in found and not _is_variadic(p)}
+            if not any(p.kind is p.VAR_KEYWORD for p in own):
+                break
+    return found
+
+
+def load_plugin(file: str | Path) -> None:
+    """Run a Python file that registers parts, once, under a module name that is stable."""
+    path = Path(file).expanduser().resolve()
+    name = f"zoo_plugin_{path.stem.replace('.', '_').replace('-', '_')}"
+    if name in sys.modules:
+        if (other := sys.modules[name].__file__) != str(path):
+            raise UserError(f"The plug-ins {other} and {path} need different file names.")
+        return
+    found = importlib.util.spec_from_file_location(name, path)
+    if not path.is_file() or found is None or found.loader is None:
+        raise UserError(f"--plugin {file}: there is no such Python file.")
+    module = sys.modules[name] = importlib.util.module_from_spec(found)
+    try:
+        found.loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]
+        raise
+
+
+def plain(value: Any) -> Any:
+    """The value in builtins, as YAML and `weights_only` need. Data held in memory is only named."""
+    if isinstance(value, Part):
+        return value.spec
+    if isinstance(value, Path):
+        return str(value.expanduser().absolute())
+    if isinstance(value, dict):
+        return {plain(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    for builtin in (bool, int, float, str):
+        if isinstance(value, builtin):
+            return builtin(value)
+    return None if value is None else f"<{type(value).__name__}>"
+
+
+def _load_built_in() -> None:
+    importlib.import_module("zoo.tasks")
+
+
+@functools.cache
+def _load_entry_points() -> None:
+    for entry in entry_points(group="zoo.plugins"):
+        entry.load()
+
+
+def _is_variadic(parameter: inspect.Parameter) -> bool:
+    return parameter.kind in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
+
+
+def _recording(init: Callable[..., None]) -> Callable[..., None]:
+    signature = inspect.signature(init)
+
+    @functools.wraps(init)
+    def record(self: Part, *args: Any, **kwargs: Any) -> None:
+        owner, accepted = type(self).__name__, parameters(type(self))
+        outermost = "_arguments" not in vars(self)
+        for name in kwargs.keys() - accepted.keys() if outermost else ():
+            raise unknown(f"{owner} option", name, accepted)
+        try:
+            call = signature.bind(self, *args, **kwargs)
+        except TypeError as error:
+            raise UserError(f"{owner}: {error}.") from None
+        given = set(call.arguments)
+        call.apply_defaults()
+        for name, value in list(call.arguments.items())[1:]:
+            if _is_variadic(signature.parameters[name]):
+                continue
+            if name in given:
+                value = call.arguments[name] = _checked(init, owner, name, value)
+            # What a subclass fixes for its parent is not the user's to pass again.
+            if outermost or (name in accepted and (name in passed_on(self) or name not in given)):
+                self.arguments.setdefault(name, value)
+        if outermost:
+            vars(self).update(_arguments=self.arguments, _passed_on=set(kwargs))
+        init(*call.args, **call.kwargs)
+
+    def passed_on(self: Part) -> set[str]:
+        names: set[str] = vars(self)["_passed_on"]
+        return names
+
+    return record
+
+
+@functools.cache
+def _validator(init: Callable[..., None], name: str) -> TypeAdapter[Any]:
+    hint = get_type_hints(init, include_extras=True).get(name, Any)
+    config = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
+    # Wrapped, because pydantic takes no config for a bare dataclass or TypedDict.
+    return TypeAdapter(tuple[hint], config=config)  # type: ignore[valid-type]
+
+
+def _checked(init: Callable[..., None], owner: str, name: str, value: Any) -> Any:
+    try:
+        return _validator(init, name).validate_python((value,))[0]
+    except ValidationError as error:
+        reasons = dict.fromkeys(detail["msg"] for detail in error.errors())
+        raise UserError(f"{owner}: {name} cannot be {value!r}. {'; '.join(reasons)}.") from None

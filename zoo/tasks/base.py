@@ -1,0 +1,303 @@
+"""What every task shares: building, training, scoring and saving."""
+
+import logging
+import math
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+import torch
+from lightning import LightningModule
+from torch import Tensor, nn
+
+from zoo.data.base import DataModule, Fitted, Target
+from zoo.errors import UserError, unknown
+from zoo.graph import Graph, GraphInfo, Needs
+from zoo.models import Encoder, Method
+from zoo.options import Count, DropRate, Fraction, NonNegative, Positive, SearchSpace
+from zoo.registry import Part, Spec, create
+from zoo.tasks.checkpoint import FORMAT, read_checkpoint
+from zoo.tasks.divergence import diverged
+from zoo.tasks.objectives import LOWER_IS_BETTER, Objective
+from zoo.tasks.optimization import Schedule, make_optimizer, rate_factor
+from zoo.tasks.pretrained import Pretrained, freeze
+
+log = logging.getLogger("zoo")
+
+_EDGE_INPUTS = {"edge_weight": "weights", "edge_attr": "features", "edge_type": "relation types"}
+
+
+class Task(Part, LightningModule):
+    """A head, a loss and metrics around an encoder or a method.
+
+    Args:
+        encoder: The network to train.
+        method: A way to predict with no gradient steps, in place of an encoder.
+        lr: The learning rate.
+        encoder_lr: The encoder's learning rate, if not the head's.
+        weight_decay: The pull of the weights toward zero.
+        optimizer: Adam adds the decay to the gradient; AdamW applies it directly.
+        schedule: How the learning rate falls between the warm-up and the last epoch.
+        warmup: The share of the steps over which the learning rate rises.
+        label_smoothing: The share of each class label to spread over all classes.
+        class_weights: `balanced`, or a weight for each class.
+        monitor: The validation metric, or `loss`, that stops training and picks the best epoch.
+            By default the task's own.
+        pretrained: A run whose encoder, weights and feature transforms to start from.
+        trainable_layers: Freeze all but so many of the pretrained encoder's last layers.
+    """
+
+    kind = "task"
+    units: ClassVar[str]
+    target: ClassVar[Target | None]
+    default_encoder: ClassVar[Spec]
+    search_space: ClassVar[SearchSpace] = {
+        "lr": {"low": 1e-3, "high": 5e-2, "log": True},
+        "weight_decay": {"low": 1e-6, "high": 1e-2, "log": True},
+    }
+    objective: Objective
+
+    def __init__(
+        self,
+        encoder: Encoder | None = None,
+        method: Method | None = None,
+        lr: Positive = 0.01,
+        encoder_lr: Positive | None = None,
+        weight_decay: NonNegative = 5e-4,
+        optimizer: Literal["adam", "adamw"] = "adam",
+        schedule: Schedule = "constant",
+        warmup: Fraction = 0.0,
+        label_smoothing: DropRate = 0.0,
+        class_weights: Literal["balanced"] | list[float] | None = None,
+        monitor: str | None = None,
+        pretrained: Path | None = None,
+        trainable_layers: Count | None = None,
+    ) -> None:
+        super().__init__()
+        if method is not None and (encoder is not None or pretrained):
+            raise UserError("A method takes the place of an encoder. Give only one of them.")
+        if trainable_layers is not None and not pretrained:
+            raise UserError("trainable_layers would freeze random weights. Give pretrained too.")
+        if self.target != "classes" and (label_smoothing or class_weights):
+            raise UserError("label_smoothing and class_weights apply only to classification.")
+        if pretrained and encoder is None:
+            encoder = Pretrained(pretrained).encoder(None)
+        elif method is None and encoder is None:
+            encoder = create(self.default_encoder, "encoder")
+        self.arguments["encoder"] = self.encoder = encoder
+        self.method = method
+        self.automatic_optimization = method is None
+        self.lr, self.encoder_lr, self.weight_decay = lr, encoder_lr or lr, weight_decay
+        self.optimizer, self.schedule, self.warmup = optimizer, schedule, warmup
+        self.label_smoothing, self.class_weights = label_smoothing, class_weights
+        self.pretrained, self.trainable_layers = pretrained, trainable_layers
+        self.info: GraphInfo | None = None
+        self.fitted: Fitted | None = None
+        self.data_spec: Spec | None = None
+        # The supervised units of every run that has shaped these weights.
+        self.lineage: list[dict[str, Any]] = []
+        self.scores: dict[str, dict[str, float]] = {}
+        self._monitor = monitor
+        self._frozen_norms: list[nn.Module] = []
+        self._evaluated: list[tuple[Tensor, Tensor]] = []
+
+    def build_head(self, info: GraphInfo) -> None:
+        """Make `objective` and, for an encoder, the head."""
+        raise NotImplementedError
+
+    def forward(self, batch: Graph) -> Tensor:
+        """The outputs for the batch's targets."""
+        raise NotImplementedError
+
+    def loss(self, batch: Graph) -> Tensor:
+        return self.objective.loss(self(batch), batch.y)
+
+    def needs(self) -> Needs:
+        if (encoder := self.encoder) is None:
+            return Needs()
+        return Needs(encoder.hops, encoder.trims, encoder.trains_on_all_nodes, encoder.prepare)
+
+    @property
+    def model(self) -> Encoder | Method:
+        model = self.method if self.encoder is None else self.encoder
+        assert model is not None
+        return model
+
+    @property
+    def monitor(self) -> tuple[str, Literal["min", "max"]]:
+        """The validation metric to select by, and its direction. Known once built."""
+        known = [*self.objective.metrics(), "loss"]
+        name = (self._monitor or known[0]).removeprefix("val/")
+        if name not in known:
+            raise unknown("metric to monitor", name, known)
+        return f"val/{name}", "min" if name in LOWER_IS_BETTER else "max"
+
+    def build(self, info: GraphInfo) -> None:
+        if self.encoder is not None:
+            self.encoder.build(info)
+            if not hasattr(self.encoder, "out_channels"):
+                raise UserError(f"{type(self.encoder).__name__} must set self.out_channels.")
+            if self.trainable_layers is not None:
+                self._frozen_norms = freeze(self.encoder, self.trainable_layers)
+        self.build_head(info)
+        self.info = info
+
+    def setup(self, stage: str) -> None:
+        data = getattr(self.trainer, "datamodule", None)
+        if not isinstance(data, DataModule):
+            raise UserError("Give the Trainer one of zoo's data modules, as `datamodule=`.")
+        self.attach(data)
+        if stage == "fit":
+            self.lineage.append(data.supervised())
+        data.plan(self.needs())
+
+    def attach(self, data: DataModule) -> None:
+        """Build for this data, or, once built, check that it suits."""
+        if self.info is None:
+            self._start(data)
+        else:
+            self._refuse_mismatch(self.info, data.bind(self.units, self.target, self.fitted))
+        for earlier in self.lineage:
+            data.refuse_leak(earlier)
+
+    def _start(self, data: DataModule) -> None:
+        start = Pretrained(self.pretrained) if self.pretrained else None
+        info = data.bind(self.units, self.target, start.record["fitted"] if start else None)
+        self.fitted, self.data_spec = data.fitted, data.spec
+        if start:
+            start.encoder(self.encoder)
+            self._refuse_mismatch(start.info, info, labels=False)
+        self.build(info)
+        self.objective.fit(data.training_labels())
+        if start:
+            self.model.load_state_dict(start.weights)
+            self.lineage = start.record["lineage"]
+        if ignored := [_EDGE_INPUTS[name] for name in sorted(info.edge_inputs - self.model.uses)]:
+            name = type(self.model).__name__
+            log.warning(f"{name} does not use the edges' {' or '.join(ignored)}.")
+
+    def _refuse_mismatch(self, built: GraphInfo, given: GraphInfo, labels: bool = True) -> None:
+        names = ["num_node_features"]
+        names += ["num_edge_features"] * ("edge_attr" in self.model.uses)
+        names += ["num_relations"] * ("edge_type" in self.model.uses)
+        names += ["num_nodes"] * (not self.model.inductive)
+        names += ["label_kind", "label_names"] * labels
+        for name in names:
+            if (before := getattr(built, name)) != (now := getattr(given, name)):
+                raise UserError(f"{name}: the model was trained on {before}, but this has {now}.")
+
+    def on_after_batch_transfer(self, batch: Graph, dataloader_idx: int) -> Graph:
+        if self.dtype == torch.float32:
+            return batch
+        # Lightning's `-true` precisions convert only plain tensors.
+        return batch.apply(
+            lambda x: x.to(self.dtype) if x.is_floating_point() else x,
+            *("x", "edge_attr", "edge_weight"),
+        )
+
+    def training_step(self, batch: Graph, batch_idx: int) -> Tensor | None:
+        if self.method is not None:
+            self.method.fit(batch, self.objective.answers(batch.y))
+            self.trainer.should_stop = True
+            return None
+        for norm in self._frozen_norms:
+            norm.eval()
+        loss = self.loss(batch)
+        if not loss.isfinite():
+            raise diverged(self, partial(self.loss, batch), self.current_epoch)
+        self.log("train/loss", loss, on_step=False, on_epoch=True, batch_size=len(batch.y))
+        return loss
+
+    def validation_step(self, batch: Graph, batch_idx: int) -> None:
+        out = self(batch)
+        if not out.isfinite().all():
+            raise diverged(self, partial(self, batch), self.current_epoch)
+        self._evaluated.append((out, batch.y))
+
+    test_step = validation_step
+
+    def on_validation_epoch_end(self) -> None:
+        self._score("val")
+
+    def on_test_epoch_end(self) -> None:
+        self._score("test")
+
+    def _score(self, stage: str) -> None:
+        out, labels = (torch.cat(column) for column in zip(*self._evaluated, strict=True))
+        self._evaluated.clear()
+        metrics = self.objective.metrics()
+        monitored, fitting = self.monitor[0].removeprefix("val/"), self.trainer.state.fn == "fit"
+        # Between epochs, only the curves that a user follows are worth their time.
+        names = {next(iter(metrics)), monitored} if fitting else set(metrics)
+        scores = {name: float(metrics[name](out, labels)) for name in metrics if name in names}
+        scores["loss"] = float(self.objective.loss(out, labels))
+        if fitting and not self.trainer.sanity_checking and math.isnan(scores[monitored]):
+            raise UserError(
+                f"{monitored} is undefined: the validation labels are all alike. "
+                "Use another split, or --model.monitor loss."
+            )
+        self.scores[stage] = {name: x for name, x in scores.items() if not math.isnan(x)}
+        for name, score in self.scores[stage].items():
+            self.log(f"{stage}/{name}", score, batch_size=len(labels))
+
+    def configure_optimizers(self) -> Any:
+        if self.encoder is None:
+            return []
+        decays, inner = self.encoder.weight_decays(), set(self.encoder.parameters())
+        settings = {
+            p: (self.encoder_lr if p in inner else self.lr, decays.get(p, self.weight_decay))
+            for p in self.parameters()
+            if p.requires_grad
+        }
+        # Lightning cannot clip the gradients of a fused optimizer in mixed precision.
+        optimizer = make_optimizer(self.optimizer, settings, not self.trainer.gradient_clip_val)
+        if self.schedule == "constant" and not self.warmup:
+            return optimizer
+        steps = self.trainer.estimated_stepping_batches
+        if not 0 < steps < math.inf:
+            raise UserError("A schedule or a warm-up needs an end. Set --trainer.max_epochs.")
+        scheduler = torch.optim.lr_scheduler.LambdaLR(
+            optimizer, lambda step: rate_factor(step, int(steps), self.schedule, self.warmup)
+        )
+        return {
+            "optimizer": optimizer,
+            "lr_scheduler": {"scheduler": scheduler, "interval": "step"},
+        }
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        assert self.info is not None
+        checkpoint["zoo"] = {
+            "format": FORMAT,
+            "task": self.spec,
+            "data": self.data_spec,
+            "info": asdict(self.info),
+            "fitted": self.fitted,
+            "lineage": self.lineage,
+        }
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        record = checkpoint["zoo"]
+        info = GraphInfo(**record["info"])
+        if self.info is None:
+            self.build(info)
+        self.info, self.fitted = info, record["fitted"]
+        self.data_spec, self.lineage = record["data"], record["lineage"]
+        if self._trainer is not None:
+            self.setup("restore")
+
+    @classmethod
+    def load_from_checkpoint(cls, checkpoint_path: Any, *args: Any, **kwargs: Any) -> Self:  # type: ignore[override]
+        """`zoo.load`. Lightning's own would import what a foreign file names."""
+        if not isinstance(task := load(checkpoint_path), cls):
+            raise UserError(f"{checkpoint_path} holds a {type(task).__name__}.")
+        return task
+
+
+def load(path: str | Path) -> Task:
+    """The trained task in a run folder or a checkpoint file, on the CPU and ready to evaluate."""
+    checkpoint = read_checkpoint(path)
+    task: Task = create(checkpoint["zoo"]["task"], "task")
+    task.on_load_checkpoint(checkpoint)
+    task.load_state_dict(checkpoint["state_dict"])
+    return task.eval()

@@ -1,0 +1,40 @@
+"""Scores over a whole evaluation set. One that is undefined there is NaN."""
+
+import torch
+from torch import Tensor
+from torchmetrics.functional import classification as scores
+
+
+def auroc(score: Tensor, positive: Tensor) -> Tensor:
+    if positive.all() or not positive.any():
+        return torch.tensor(torch.nan)
+    return scores.binary_auroc(_ranks(score), positive.long(), validate_args=False)
+
+
+def average_precision(score: Tensor, positive: Tensor) -> Tensor:
+    if positive.all() or not positive.any():
+        return torch.tensor(torch.nan)
+    return scores.binary_average_precision(_ranks(score), positive.long(), validate_args=False)
+
+
+def macro_f1(predicted: Tensor, true: Tensor, classes: int) -> Tensor:
+    """The mean over the classes that are true or predicted at least once."""
+    hits = torch.bincount(true[predicted == true], minlength=classes)
+    mentions = torch.bincount(torch.cat([predicted, true]), minlength=classes)
+    return (2 * hits / mentions).nanmean()
+
+
+def binary_f1(score: Tensor, positive: Tensor) -> Tensor:
+    return 2 * ((score > 0) & positive).sum() / ((score > 0).sum() + positive.sum())
+
+
+def r2(predicted: Tensor, true: Tensor) -> Tensor:
+    spread = (true - true.mean()).square().sum()
+    return 1 - (predicted - true).square().sum() / spread.masked_fill(spread == 0, torch.nan)
+
+
+def _ranks(score: Tensor) -> Tensor:
+    """The same order and ties within [0, 1], where torchmetrics applies no saturating sigmoid."""
+    distinct, rank = score.unique(return_inverse=True)
+    ranks: Tensor = rank.double() / len(distinct)
+    return ranks

@@ -1,0 +1,119 @@
+"""Tasks that predict something of each node."""
+
+from dataclasses import replace
+from typing import Any, ClassVar, Literal
+
+import torch
+from torch import Tensor
+
+from zoo.errors import UserError
+from zoo.graph import Graph, GraphInfo, Needs
+from zoo.models import Linear
+from zoo.ops.dispatch import widened
+from zoo.options import NonNegative, Positive, Size
+from zoo.registry import Spec, register
+from zoo.tasks.base import Task
+from zoo.tasks.objectives import Classes, MultiLabel, Objective, Values
+
+
+class NodeTask(Task):
+    """A linear head on each node's vector."""
+
+    units = "nodes"
+    default_encoder: ClassVar[Spec] = {"class_path": "GCN"}
+
+    def make_objective(self, info: GraphInfo) -> Objective:
+        raise NotImplementedError
+
+    def build_head(self, info: GraphInfo) -> None:
+        self.objective = self.make_objective(info)
+        if self.encoder is not None:
+            self.head = Linear(self.encoder.out_channels, self.objective.width)
+
+    def forward(self, batch: Graph) -> Tensor:
+        """The outputs for the batch's targets or, if it names none, for every node."""
+        if self.method is not None:
+            return self.objective.outputs(self.method.score(batch))
+        out = self._all_rows(batch)
+        return out.index_select(0, batch.target_index) if "target_index" in batch else out
+
+    def _all_rows(self, batch: Graph) -> Tensor:
+        assert self.encoder is not None
+        return widened(self.encoder.project(batch, self.head))
+
+
+@register
+class NodeClassification(NodeTask):
+    """Predicts a class, or several labels, for each node.
+
+    Selects by accuracy; with two classes or several labels, by AUROC.
+
+    Args:
+        consistency: The weight of GRAND's loss, which pulls several noisy predictions for every
+            node, labelled or not, toward their sharpened mean.
+        consistency_samples: How many noisy predictions.
+        consistency_temperature: Lower sharpens more.
+    """
+
+    target = "classes"
+
+    def __init__(
+        self,
+        *,
+        consistency: NonNegative = 0.0,
+        consistency_samples: Size = 4,
+        consistency_temperature: Positive = 0.5,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.consistency, self.samples = consistency, consistency_samples
+        self.temperature = consistency_temperature
+
+    def make_objective(self, info: GraphInfo) -> Objective:
+        if self.consistency and info.label_kind != "class":
+            raise UserError("consistency needs one class a node, not several labels.")
+        objective = Classes if info.label_kind == "class" else MultiLabel
+        return objective(info.num_classes, self.label_smoothing, self.class_weights)
+
+    def needs(self) -> Needs:
+        needs = super().needs()
+        return replace(needs, trains_on_all_nodes=True) if self.consistency else needs
+
+    def loss(self, batch: Graph) -> Tensor:
+        if not self.consistency:
+            return super().loss(batch)
+        samples = torch.stack([self._all_rows(batch) for _ in range(self.samples)])
+        labelled = samples[:, batch.target_index].flatten(0, 1)
+        # Classes lead, since softmax over a short last dimension does not vectorise.
+        probabilities = samples.transpose(1, 2).contiguous().softmax(1)
+        sharpened = (probabilities.detach().mean(0).log() / self.temperature).softmax(0)
+        disagreement = (probabilities - sharpened).square().sum(1).mean()
+        supervised = self.objective.loss(labelled, batch.y.repeat(self.samples))
+        return supervised + self.consistency * disagreement
+
+
+@register
+class NodeRegression(NodeTask):
+    """Predicts one or several numbers for each node, and reports errors in their own units.
+
+    Selects by RMSE under the squared loss, and otherwise by MAE.
+
+    Args:
+        criterion: The loss, taken on standardised targets.
+        log_targets: Learn the logarithm of targets that span orders of magnitude.
+    """
+
+    target = "values"
+
+    def __init__(
+        self,
+        *,
+        criterion: Literal["mse", "mae", "huber"] = "mse",
+        log_targets: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.criterion, self.log_targets = criterion, log_targets
+
+    def make_objective(self, info: GraphInfo) -> Objective:
+        return Values(len(info.label_names), self.criterion, self.log_targets)

@@ -1,0 +1,34 @@
+"""Optimizers and learning-rate schedules."""
+
+import math
+from collections import defaultdict
+from typing import Literal
+
+from torch import nn, optim
+
+Schedule = Literal["constant", "cosine", "linear"]
+
+
+def make_optimizer(
+    name: str, settings: dict[nn.Parameter, tuple[float, float]], fused: bool
+) -> optim.Optimizer:
+    """An optimizer from each parameter's learning rate and weight decay."""
+    groups = defaultdict(list)
+    for parameter, setting in settings.items():
+        groups[setting].append(parameter)
+    optimizer = optim.AdamW if name == "adamw" else optim.Adam
+    return optimizer(
+        [{"params": group, "lr": lr, "weight_decay": wd} for (lr, wd), group in groups.items()],
+        fused=fused,
+    )
+
+
+def rate_factor(step: int, steps: int, schedule: Schedule, warmup: float) -> float:
+    """The share of the full learning rate at a step, counted from 0."""
+    rising = round(warmup * steps)
+    if step < rising:
+        return (step + 1) / rising
+    progress = min((step - rising) / max(steps - rising, 1), 1)
+    if schedule == "cosine":
+        return (1 + math.cos(math.pi * progress)) / 2
+    return 1 - progress if schedule == "linear" else 1
