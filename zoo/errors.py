@@ -5,10 +5,7 @@ from difflib import get_close_matches
 
 
 class UserError(Exception):
-    """Names a mistake and its remedy. The command prints it and exits with status 2.
-
-    It is not a ValueError, which jsonargparse would bury in a message of its own.
-    """
+    """Names a mistake and its remedy. The command prints it and exits with status 2."""
 
 
 def unknown(what: str, name: str, choices: Iterable[str], remedy: str = "") -> UserError:
@@ -23,7 +20,7 @@ def unknown(what: str, name: str, choices: Iterable[str], remedy: str = "") -> U
 
 def some(values: Iterable[object], limit: int = 5) -> str:
     """The first few values, for a message."""
-    shown = []
+    shown: list[str] = []
     for value in values:
         if len(shown) == limit:
             return ", ".join([*shown, "..."])

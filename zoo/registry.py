@@ -71,7 +71,7 @@ def find(name: str, kind: str | None = None) -> type[Part]:
     """The class of that name, or of that full path. Nothing is imported to find it."""
     known = parts(kind) if kind else parts()
     cls = parts().get(name.rpartition(".")[2])
-    if cls is None or name not in (cls.__name__, import_path(cls)):
+    if cls is None or name not in (cls.__name__, f"zoo.{cls.__name__}", import_path(cls)):
         raise unknown(kind or "part", name, known, "For your own class, add --plugin FILE.")
     if cls.__name__ not in known:
         raise UserError(f"{name} is of the kind '{cls.kind}', but '{kind}' is needed here.")

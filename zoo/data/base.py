@@ -2,10 +2,11 @@
 
 from typing import Any, Literal
 
+import torch
 from lightning import LightningDataModule
 from torch import Tensor
 
-from zoo.graph import GraphInfo, Needs
+from zoo.graph import Graph, GraphInfo, Needs
 from zoo.registry import Part
 
 Target = Literal["classes", "values"]
@@ -51,3 +52,10 @@ class DataModule(Part, LightningDataModule):
     def refuse_leak(self, earlier: dict[str, Any]) -> None:
         """Refuse to hold out units whose labels a model has already been given."""
         raise NotImplementedError
+
+    def on_after_batch_transfer(self, batch: Graph, dataloader_idx: int) -> Graph:
+        """Lightning's `-true` precisions convert only plain tensors."""
+        dtype = self.trainer.lightning_module.dtype if self.trainer else torch.float32
+        if dtype == torch.float32:
+            return batch
+        return batch.apply(lambda x: x.to(dtype) if x.is_floating_point() else x, "x", "edge_attr")

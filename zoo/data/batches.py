@@ -9,8 +9,8 @@ from torch import Tensor
 
 from zoo.graph import Graph, Needs, neighbourhood
 
-# Copying a neighbourhood out is worth it when it spares at least 30% of the work.
-_WORTH_CUTTING = 0.7
+# Copying a neighbourhood out is worth it when it spares at least a tenth of the work.
+_WORTH_CUTTING = 0.9
 
 
 class NodeBatches:

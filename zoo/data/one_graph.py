@@ -1,5 +1,6 @@
 """The shape of data that is a single graph."""
 
+import itertools
 from functools import cached_property
 from typing import Any
 
@@ -34,6 +35,8 @@ class OneGraph(DataModule):
         batch_size: Work on the exact neighbourhoods of so many nodes at a time, not on all at once.
     """
 
+    info: GraphInfo
+
     def __init__(
         self,
         split: str | None = None,
@@ -65,9 +68,9 @@ class OneGraph(DataModule):
     def bind(self, units: str, target: Target | None, fitted: Fitted | None = None) -> GraphInfo:
         if units != "nodes" or target is None:
             raise UserError(f"{self.title} is one graph; it cannot serve a task on {units}.")
-        if self._bound is not None and self._bound[0] == target:
-            if fitted is self._bound[1] or fitted is self.fitted:
-                return self.info
+        bound = self._bound
+        if bound and bound[0] == target and (fitted is bound[1] or fitted is self.fitted):
+            return self.info
         source = self.source
         raw = source.graph
         self.labels = read_labels(source.labels, source.label_names, raw.num_nodes, target)
@@ -77,7 +80,7 @@ class OneGraph(DataModule):
         if raw.features is not None:
             if fitted is None:
                 self.fitted["scaling"] = fit_scaling(raw.features, self.scaling, self.svd)
-            graph.x = apply_scaling(raw.features, self.fitted["scaling"])
+            graph["x"] = apply_scaling(raw.features, self.fitted["scaling"])
         self.graph, self.info = graph, _describe(graph, self.labels)
         self.fingerprint = fingerprint(self._identity, self.labels.values, self.parts)
         self._bound, self._needs = (target, fitted), None
@@ -86,6 +89,8 @@ class OneGraph(DataModule):
     def plan(self, needs: Needs) -> None:
         if self.batch_size and needs.hops is None:
             raise UserError("This model looks at the whole graph at once. Leave out batch_size.")
+        if self.trainer is not None and self.trainer.num_devices * self.trainer.num_nodes > 1:
+            raise UserError("Each device would repeat the same work. Set --trainer.devices 1.")
         if needs == self._needs:
             return
         with lasting():
@@ -103,13 +108,13 @@ class OneGraph(DataModule):
         }
 
     def train_dataloader(self) -> NodeBatches:
-        return self._loader("train")
+        return self._loaders["train"]
 
     def val_dataloader(self) -> NodeBatches:
-        return self._loader("val")
+        return self._loaders["val"]
 
     def test_dataloader(self) -> NodeBatches:
-        return self._loader("test")
+        return self._loaders["test"]
 
     def training_labels(self) -> Tensor:
         return self.labels.values[self.parts["train"]]
@@ -120,7 +125,7 @@ class OneGraph(DataModule):
     def refuse_leak(self, earlier: dict[str, Any]) -> None:
         if earlier["graph"] != self._identity:
             return
-        for held_out, used in (("test", "train"), ("test", "val"), ("val", "train")):
+        for used, held_out in itertools.combinations(STAGES, 2):
             if count := int(torch.isin(self.parts[held_out], earlier[used]).sum()):
                 raise UserError(
                     f"{count} {held_out} nodes were in the {used} set of the run that made these "
@@ -130,11 +135,6 @@ class OneGraph(DataModule):
     @cached_property
     def _identity(self) -> str:
         return fingerprint(self.source.graph)
-
-    def _loader(self, stage: Stage) -> NodeBatches:
-        if self.trainer is not None and self.trainer.world_size > 1:
-            raise UserError("Each device would repeat the same work. Set --trainer.devices 1.")
-        return self._loaders[stage]
 
     def _split(self, labels: Labels) -> splits.Split:
         own, units = self.source.splits, labels.known.nonzero()[:, 0]

@@ -32,6 +32,8 @@ class _Named(OneGraph):
         root: The data folder. By default `$ZOO_DATA`, or else the user's cache folder.
     """
 
+    name: str
+
     def __init__(self, name: str, root: Path | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.name, self.root = name, root

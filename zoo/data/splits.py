@@ -14,9 +14,10 @@ def given_split(masks: dict[Stage, Tensor], index: int, units: Tensor) -> Split:
     available = masks["train"].size(1)
     if index >= available:
         raise UserError(f"split_index is {index}, but the data's splits are 0 to {available - 1}.")
-    if overlap := int((sum(masks[stage][units, index].int() for stage in STAGES) > 1).sum()):
+    member = torch.stack([masks[stage][units, index] for stage in STAGES])
+    if overlap := int((member.sum(0) > 1).sum()):
         raise UserError(f"{overlap} nodes are in two parts of the split. Try --data.split random.")
-    return {stage: units[masks[stage][units, index]] for stage in STAGES}
+    return {stage: units[mask] for stage, mask in zip(STAGES, member, strict=True)}
 
 
 def random_split(units: Tensor, strata: Tensor, val: float, test: float, seed: int) -> Split:

@@ -61,10 +61,12 @@ class Graph(Data):  # type: ignore[misc]
     A batch has `target_index`, the nodes that it is about, and `y`, their labels.
     """
 
+    x: Tensor
+
     def __init__(self, x: Features | None = None, *args: Any, **attributes: Any) -> None:
         super().__init__(None, *args, **attributes)
         self._store._mapping = _Attributes(self._store._mapping)
-        self.x = x
+        self["x"] = x
 
     @property
     def stored(self) -> dict[str, Any]:

@@ -60,7 +60,10 @@ def _aggregated_features(graph: Graph, structure: Structure, rows: int) -> Tenso
 
 
 class Conv(nn.Module):
-    """One layer of a stack: it returns `step.rows` rows, having looked `hops` edges away."""
+    """One layer of a stack: it returns `step.rows` rows, having looked `hops` edges away.
+
+    The stack may add to the result in place.
+    """
 
     hops = 1
 

@@ -89,7 +89,7 @@ class GATv2Conv(Conv):
     def forward(self, x: Features, step: Step) -> Tensor:
         query, key = self.target(ops.first_rows(x, step.rows)), self.source(x)
         out: Tensor = self.attention(step, query, key, key, self.mix)
-        return out + self.bias.to(out.dtype)
+        return out.add_(self.bias)
 
 
 class _Attentive(Stack):

@@ -18,21 +18,20 @@ class Linear(nn.Module):
         self.bias = nn.Parameter(torch.zeros(out_channels)) if bias else None
 
     def forward(self, x: Features) -> Tensor:
-        if isinstance(x, SparseMatrix):
-            return self.add_bias(self.product(x))
-        return nn.functional.linear(x, self.weight.T, self.bias)
+        return self.add_bias(self.product(x))
 
     def product(self, x: Features) -> Tensor:
         return ops.spmm(x, self.weight) if isinstance(x, SparseMatrix) else x @ self.weight
 
     def add_product(self, total: Tensor, x: Features) -> Tensor:
-        """`total + x W`, in one pass where `x` is a dense matrix."""
+        """Add `x W` to `total` in place."""
         if isinstance(x, Tensor) and x.dim() == 2:
-            return torch.addmm(total, x, self.weight)
-        return total + self.product(x)
+            return total.addmm_(x.to(total.dtype), self.weight.to(total.dtype))
+        return total.add_(self.product(x))
 
-    def add_bias(self, x: Tensor) -> Tensor:
-        return x if self.bias is None else x + self.bias.to(x.dtype)
+    def add_bias(self, total: Tensor) -> Tensor:
+        """Add `b` to `total` in place."""
+        return total if self.bias is None else total.add_(self.bias)
 
     def narrows(self, x: Features) -> bool:
         """Whether aggregating is cheaper after this layer than before it."""

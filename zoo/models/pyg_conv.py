@@ -27,7 +27,7 @@ class _Wrapped(Conv):
         if self.takes_initial:
             inputs["x_0"] = step.initial
         out: Tensor = self.conv(ops.dense(x), edge_index=step.graph.edge_index, **inputs)
-        return out
+        return out.clone()
 
 
 @register

@@ -153,7 +153,12 @@ class Stack(Encoder):
         if self.jump is None:
             return outputs[-1]
         rows = outputs[-1].shape[0]
-        combined: Tensor = self.jump([ops.first_rows(h, rows) for h in outputs[1:]])
+        layers = [ops.dense(ops.first_rows(h, rows)) for h in outputs[1:]]
+        if self.jump.lstm is not None:
+            layers = [h.to(self.jump.att.weight.dtype) for h in layers]
+        # oneDNN has no 16-bit LSTM on many processors.
+        with torch.autocast("cpu", enabled=False):
+            combined: Tensor = self.jump(layers)
         return combined
 
 

@@ -32,7 +32,7 @@ def pair_scores(
         scores: Tensor = _PairScores.apply(query, key, mix, pattern, np.float32(slope))
         return scores
     pairs = query.index_select(0, pattern.row) + key.index_select(0, pattern.col)
-    return (torch.nn.functional.leaky_relu(pairs, slope).unflatten(1, mix.shape) * mix).sum(2)
+    return (torch.nn.functional.leaky_relu(pairs, slope).view(-1, *mix.shape) * mix).sum(2)
 
 
 def attend(pattern: Pattern, scores: Tensor, values: Tensor, p: float = 0.0) -> Tensor:

@@ -187,15 +187,6 @@ class Task(Part, LightningModule):
             if (before := getattr(built, name)) != (now := getattr(given, name)):
                 raise UserError(f"{name}: the model was trained on {before}, but this has {now}.")
 
-    def on_after_batch_transfer(self, batch: Graph, dataloader_idx: int) -> Graph:
-        if self.dtype == torch.float32:
-            return batch
-        # Lightning's `-true` precisions convert only plain tensors.
-        return batch.apply(
-            lambda x: x.to(self.dtype) if x.is_floating_point() else x,
-            *("x", "edge_attr", "edge_weight"),
-        )
-
     def training_step(self, batch: Graph, batch_idx: int) -> Tensor | None:
         if self.method is not None:
             self.method.fit(batch, self.objective.answers(batch.y))
@@ -210,6 +201,8 @@ class Task(Part, LightningModule):
         return loss
 
     def validation_step(self, batch: Graph, batch_idx: int) -> None:
+        if self.method is not None and self.trainer.sanity_checking:
+            return
         out = self(batch)
         if not out.isfinite().all():
             raise diverged(self, partial(self, batch), self.current_epoch)
@@ -218,7 +211,8 @@ class Task(Part, LightningModule):
     test_step = validation_step
 
     def on_validation_epoch_end(self) -> None:
-        self._score("val")
+        if self._evaluated:
+            self._score("val")
 
     def on_test_epoch_end(self) -> None:
         self._score("test")
@@ -287,7 +281,7 @@ class Task(Part, LightningModule):
             self.setup("restore")
 
     @classmethod
-    def load_from_checkpoint(cls, checkpoint_path: Any, *args: Any, **kwargs: Any) -> Self:  # type: ignore[override]
+    def load_from_checkpoint(cls, checkpoint_path: Any, *args: Any, **kwargs: Any) -> Self:
         """`zoo.load`. Lightning's own would import what a foreign file names."""
         if not isinstance(task := load(checkpoint_path), cls):
             raise UserError(f"{checkpoint_path} holds a {type(task).__name__}.")

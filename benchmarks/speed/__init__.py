@@ -1,0 +1,1 @@
+"""Times zoo beside its peers. Run `python -m benchmarks.speed --help`."""

@@ -1,0 +1,64 @@
+"""Measures the named cases, or all of them, and updates their rows in the results."""
+
+import argparse
+import json
+import platform
+import re
+from importlib.metadata import distributions
+from pathlib import Path
+
+from benchmarks.speed import nodes
+from benchmarks.speed.harness import measure
+
+CASES = nodes.CASES
+RESULTS = Path(__file__).with_name("results.json")
+PAGE = Path(__file__).parents[2] / "docs" / "speed.md"
+
+
+def machine(threads: int) -> str:
+    info = Path("/proc/cpuinfo")
+    name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    versions = {package.name.replace("_", "-"): package.version for package in distributions()}
+    libraries = [f"{n} {versions[n]}" for n in ("torch", "torch-geometric", "dgl") if n in versions]
+    return ", ".join([name[1] if name else platform.processor(), f"{threads} threads", *libraries])
+
+
+def rows(case, measured):
+    for unit in ("seconds", "megabytes") if case.memory else ("seconds",):
+        values = {name: result[unit] for name, result in measured.items()}
+        ours = [shown(name, x, unit) for name, x in values.items() if name not in case.peers]
+        peers = [shown(name, values[name], unit) for name in case.peers]
+        ratio = f"{min(values[n] for n in case.peers) / values['zoo']:.1f}×" if peers else ""
+        work = case.work if unit == "seconds" else "Its peak memory"
+        yield f"| {work} | {'; '.join(ours)} | {'; '.join(peers)} | {ratio} |"
+
+
+def shown(name: str, value: float, unit: str) -> str:
+    if unit == "megabytes":
+        text = f"{value:,.0f} MB"
+    else:
+        text = f"{value:.2f} s" if value >= 1 else f"{value * 1000:.3g} ms"
+    return f"{name.removeprefix('zoo')} {text}".strip()
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
+    parser.add_argument("cases", nargs="*", help=", ".join(CASES))
+    parser.add_argument("--threads", type=int, default=2)
+    options = parser.parse_args()
+    results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+    for name in options.cases or CASES:
+        measured = measure(CASES[name], options.threads)
+        results[name] = {"machine": machine(options.threads), "measured": measured}
+        print(*rows(CASES[name], measured), sep="\n", flush=True)
+        RESULTS.write_text(json.dumps(results, indent=1) + "\n")
+    table = ["| Work | zoo | Peers | Best peer ÷ zoo |", "|---|---|---|---|"]
+    table += [row for n in CASES if n in results for row in rows(CASES[n], results[n]["measured"])]
+    machines = dict.fromkeys(result["machine"] for result in results.values())
+    block = "\n".join([*table, "", f"Measured on: {'; '.join(machines)}."])
+    pattern = r"(?s)(?<=<!-- results -->\n).*(?=<!-- end -->)"
+    PAGE.write_text(re.sub(pattern, lambda _: block + "\n", PAGE.read_text()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""Runs the contenders of a case in turn, round after round, each in a process of its own.
+
+A contender is a function that sets its work up and yields the seconds that each repeat of it takes.
+All get the same threads and the same allocator setting, and only one runs at a time.
+"""
+
+import multiprocessing
+import resource
+import statistics
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from time import perf_counter
+
+import psutil
+
+Contender = Callable[[], Iterator[float]]
+
+
+@dataclass
+class Case:
+    work: str
+    contenders: dict[str, Contender]
+    rounds: int = 5
+    warm_up: bool = True
+    memory: bool = False
+    peers: list[str] = field(init=False)
+
+    def __post_init__(self):
+        self.peers = [name for name in self.contenders if not name.startswith("zoo")]
+
+
+def repeat(work: Callable[[], object], times: int = 1) -> Iterator[float]:
+    while True:
+        start = perf_counter()
+        for _ in range(times):
+            work()
+        yield (perf_counter() - start) / times
+
+
+def measure(case: Case, threads: int) -> dict[str, dict[str, float]]:
+    """For each contender, the median seconds and, if the case asks, the peak megabytes."""
+    workers = {name: _Worker(run, threads, True) for name, run in case.contenders.items()}
+    if case.warm_up:
+        for worker in workers.values():
+            worker.step()
+    rounds = [{name: w.step()[0] for name, w in workers.items()} for _ in range(case.rounds)]
+    results = {name: {"seconds": statistics.median(r[name] for r in rounds)} for name in workers}
+    for worker in workers.values():
+        worker.stop()
+    # With the stock allocator, which gives back what is freed, the peak is what was in use.
+    for name, run in case.contenders.items() if case.memory else ():
+        worker = _Worker(run, threads, False)
+        results[name]["megabytes"] = worker.step()[1]
+        worker.stop()
+    return results
+
+
+class _Worker:
+    def __init__(self, contender: Contender, threads: int, keep_memory: bool):
+        context = multiprocessing.get_context("spawn")
+        self.pipe, other_end = context.Pipe()
+        arguments = (contender, threads, keep_memory, other_end)
+        self.process = context.Process(target=_serve, args=arguments)
+        self.process.start()
+        other_end.close()
+        self.pipe.recv()
+
+    def step(self) -> tuple[float, float]:
+        self.pipe.send(True)
+        return self.pipe.recv()
+
+    def stop(self):
+        self.pipe.send(False)
+        self.process.join()
+
+
+def _serve(contender: Contender, threads: int, keep_memory: bool, pipe):
+    import torch
+
+    from zoo.cli.main import keep_freed_memory
+
+    torch.set_num_threads(threads)
+    if keep_memory:
+        keep_freed_memory()
+    imported = psutil.Process().memory_info().rss
+    repeats = contender()
+    pipe.send("ready")
+    while pipe.recv():
+        seconds = next(repeats)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+        pipe.send((seconds, (peak - imported) / 1e6))

@@ -1,0 +1,103 @@
+"""Cases on node classification."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import torch
+from torch_geometric.utils import remove_self_loops, to_undirected
+
+import zoo
+from benchmarks.speed import peers
+from benchmarks.speed.harness import Case, repeat
+from benchmarks.speed.pyg_script import cora_epoch
+from zoo.files import data_folder
+from zoo.runs.recipes import read_yaml, recipe_file
+
+NODES, EDGES, WIDTH, CLASSES = 100_000, 1_400_000, 128, 40
+CORA = "node/cora/gcn"
+CORA_GCN = read_yaml(recipe_file(CORA))["model"]["init_args"]["encoder"]["init_args"]
+
+
+@zoo.register
+class Generated(zoo.OneGraph):
+    """A random undirected graph with dense features, split 60/20/20."""
+
+    def load(self):
+        torch.manual_seed(0)
+        edges = to_undirected(remove_self_loops(torch.randint(NODES, (2, EDGES // 2)))[0])
+        graph = zoo.Graph(torch.randn(NODES, WIDTH), edges)
+        return zoo.Source(graph, torch.randint(CLASSES, (NODES,)))
+
+
+def zoo_epochs(epochs, **options):
+    """Whole runs of `zoo.fit`: the Trainer, the callbacks and the checkpoints are all timed."""
+    while True:
+        with tempfile.TemporaryDirectory() as out:
+            trainer = {"max_epochs": epochs, "enable_progress_bar": False}
+            run = zoo.fit(out=out, patience=None, trainer=trainer, **options)
+            yield run.results["fit_seconds"] / epochs
+
+
+def zoo_deep(family):
+    shape = {"num_layers": 3, "hidden_channels": WIDTH, "dropout": 0.5, "activation": "relu"}
+    shape |= {"GCN": {"classic": False}, "GAT": {"classic": False, "heads": 4}}.get(family, {})
+    encoder = {"model.encoder": {"class_path": family, "init_args": shape}}
+    return zoo_epochs(10, model="NodeClassification", data=Generated(), **encoder)
+
+
+def peer_deep(build, family):
+    data = Generated()
+    data.bind("nodes", "classes")
+    graph, parts = data.graph, data.parts
+    model, inputs = build(family, graph.x, graph.edge_index, [WIDTH] * 4, CLASSES)
+    run = peers.epoch(model, inputs, data.labels.values, parts["train"], parts["val"])
+    yield from repeat(run, 2)
+
+
+@contextmanager
+def cora_copy():
+    """PyG writes beside the raw files, so it gets its own."""
+    with tempfile.TemporaryDirectory() as root:
+        raw = data_folder(None) / "Planetoid" / "Cora" / "raw"
+        shutil.copytree(raw, Path(root) / "Cora" / "raw")
+        yield root
+
+
+def pyg_cora():
+    with cora_copy() as root:
+        yield from repeat(cora_epoch(root, CORA_GCN["hidden_channels"], CORA_GCN["dropout"]), 30)
+
+
+def command(*words):
+    subprocess.run([sys.executable, "-m", *map(str, words)], check=True, capture_output=True)
+
+
+def zoo_help():
+    return repeat(partial(command, "zoo", "--help"), 5)
+
+
+CASES = {
+    "cora": Case(
+        "Epoch of `node/cora/gcn`",
+        {"zoo": partial(zoo_epochs, 200, config=CORA), "PyG": pyg_cora},
+    ),
+    **{
+        family.lower(): Case(
+            f"Epoch of {family}, 3 layers of 128, 100k nodes, 1.4M edges",
+            {
+                "zoo": partial(zoo_deep, family),
+                "PyG": partial(peer_deep, peers.with_pyg, family),
+                "DGL": partial(peer_deep, peers.with_dgl, family),
+            },
+            rounds=3,
+            memory=family == "GAT",
+        )
+        for family in ("GCN", "GraphSAGE", "GAT")
+    },
+    "help": Case("`zoo --help`", {"zoo": zoo_help}),
+}

@@ -1,0 +1,66 @@
+import os
+import shlex
+import socket
+from dataclasses import dataclass
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+from zoo.cli.main import main
+
+settings.register_profile(
+    "zoo", max_examples=20, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("zoo")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_environment(tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    os.environ.update(
+        ZOO_CACHE=str(home / "cache"),
+        WANDB_MODE="offline",
+        WANDB_ERROR_REPORTING="false",
+        WANDB_SILENT="true",
+        **{f"WANDB_{name}_DIR": str(home / "wandb") for name in ("CACHE", "CONFIG", "DATA")},
+    )
+
+
+@pytest.fixture(autouse=True)
+def _sandbox(tmp_path, monkeypatch):
+    """Each test starts seeded, in a folder of its own, and can look up no other host."""
+    resolve = socket.getaddrinfo
+
+    def local_only(host, *args, **kwargs):
+        if host not in ("localhost", "127.0.0.1", None):
+            raise OSError("tests have no network")
+        return resolve(host, *args, **kwargs)
+
+    monkeypatch.setattr(socket, "getaddrinfo", local_only)
+    monkeypatch.chdir(tmp_path)
+    torch.manual_seed(0)
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def zoo_command(capsys):
+    """Runs a command line in this process, and checks its exit status."""
+
+    def run(line, status=0):
+        capsys.readouterr()
+        try:
+            code = main(shlex.split(line))
+        except SystemExit as stop:
+            code = stop.code or 0
+        outcome = Outcome(code, *capsys.readouterr())
+        assert outcome.status == status, outcome.err
+        return outcome
+
+    return run

@@ -1,0 +1,88 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from torch_geometric.datasets import HeterophilousGraphDataset
+
+import zoo
+from tests.support import DATA, needs_data
+
+
+def write_minesweeper(root, feature):
+    raw = Path(root) / "Heterophilous" / "minesweeper" / "raw"
+    raw.mkdir(parents=True, exist_ok=True)
+    masks = {
+        f"{s}_masks": np.eye(3, dtype=bool)[[i]] for i, s in enumerate(("train", "val", "test"))
+    }
+    features = np.full((3, 1), feature, dtype=np.float32)
+    file = raw / "minesweeper.npz"
+    np.savez(file, node_features=features, node_labels=[0, 1, 0], edges=[[0, 1]], **masks)
+    return file
+
+
+def minesweeper():
+    return zoo.Heterophilous("Minesweeper", root="data").source
+
+
+def test_processed_files_stay_out_of_the_data_folder_and_follow_its_content():
+    for feature in (1, 2):
+        file = write_minesweeper("data", feature)
+        assert minesweeper().graph.x.tolist() == [[feature]] * 3
+    assert [path for path in Path("data").rglob("*") if path.is_file()] == [file]
+
+
+def test_a_half_written_cache_is_not_believed():
+    write_minesweeper("data", 3)
+    minesweeper()
+    for marker in Path(os.environ["ZOO_CACHE"]).rglob("Heterophilous*/*/complete"):
+        marker.with_name("data.pt").write_bytes(b"cut")
+        marker.unlink()
+    assert minesweeper().graph.x.tolist() == [[3]] * 3
+
+
+def test_a_damaged_raw_file_is_named():
+    write_minesweeper("data", 1).write_bytes(b"not an archive")
+    with pytest.raises(zoo.UserError, match=r"minesweeper/raw cannot be read"):
+        minesweeper()
+
+
+def test_a_failed_download_says_which_files_to_put_where(monkeypatch):
+    def break_off(dataset):
+        Path(dataset.raw_paths[0]).write_bytes(b"half")
+        raise OSError("connection lost")
+
+    monkeypatch.setattr(HeterophilousGraphDataset, "download", break_off)
+    with pytest.raises(zoo.UserError, match=r"minesweeper.npz from .* in data/.*/minesweeper/raw"):
+        minesweeper()
+    assert not list(Path("data").rglob("*.npz"))
+
+
+def test_any_pyg_dataset_class():
+    info = zoo.PyGDataset("KarateClub").bind("nodes", "classes")
+    assert (info.num_nodes, info.num_node_features, info.num_classes) == (34, 34, 4)
+
+
+@pytest.mark.parametrize(
+    ("dataset", "message"),
+    [("Amazn", "Did you mean Amazon"), ("os.system", "no PyG dataset"), ("Amazon", "'name'")],
+)
+def test_a_wrong_pyg_dataset_is_refused(dataset, message):
+    with pytest.raises(zoo.UserError, match=message):
+        zoo.PyGDataset(dataset).load()
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("source", "name", "nodes", "edges", "sizes"),
+    [
+        ("Planetoid", "cora", 2708, 10556, [140, 500, 1000]),
+        ("Planetoid", "CiteSeer", 3327, 9104, [120, 500, 1000]),
+        ("Heterophilous", "minesweeper", 10000, 78804, [5000, 2500, 2500]),
+    ],
+)
+def test_public_datasets(source, name, nodes, edges, sizes):
+    data = getattr(zoo, source)(name, root=DATA)
+    data.bind("nodes", "classes")
+    assert (data.graph.num_nodes, data.graph.num_edges) == (nodes, edges)
+    assert [len(part) for part in data.parts.values()] == sizes

@@ -1,0 +1,64 @@
+"""Dispatch. Nothing heavy is imported until a command needs it."""
+
+import ctypes
+import logging
+import platform
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from zoo.errors import UserError, unknown
+
+COMMANDS = {
+    "fit": ("training", "Train a model, keep its best epoch, and test that once."),
+    "validate": ("training", "Score a run on its validation set."),
+    "test": ("training", "Score a run on its test set."),
+    "list": ("catalogue", "List the models, tasks, data modules and recipes."),
+    "describe": ("catalogue", "Show the options of a model, task or data module."),
+}
+
+_HELP = """\
+usage: zoo COMMAND [OPTIONS]
+
+Train graph neural networks.
+
+{commands}
+
+  zoo fit --config node/digits/gcn     a first run, with no download
+  zoo COMMAND --help                   a command's options"""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    command, *words = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if command in ("-h", "--help"):
+        lines = [f"  {name:<11}{summary}" for name, (_, summary) in COMMANDS.items()]
+        print(_HELP.format(commands="\n".join(lines)))
+        return 0
+    if command == "--version":
+        print(import_module("importlib.metadata").version("gnn-zoo"))
+        return 0
+    logger, handler = logging.getLogger("zoo"), logging.StreamHandler()
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        if command not in COMMANDS:
+            raise unknown("command", command, COMMANDS)
+        keep_freed_memory()
+        module = import_module(f"zoo.cli.{COMMANDS[command][0]}")
+        return getattr(module, f"{command}_command")(words) or 0
+    except (UserError, OSError) as error:
+        print(f"zoo: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    finally:
+        logger.removeHandler(handler)
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse large blocks. Fresh ones cost page faults: a third or more of a step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(mmap_max, 0)
+        mallopt(trim_threshold, 2**31 - 1)

@@ -1,0 +1,23 @@
+"""Plain-text tables."""
+
+from collections.abc import Sequence
+from typing import Any
+
+
+def columns(rows: Sequence[Sequence[str]], indent: str = "") -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ("  ".join(map(str.ljust, row, widths)) for row in rows)
+    return "\n".join(indent + line.rstrip() for line in lines)
+
+
+def score_table(results: dict[str, Any]) -> str:
+    stages = [stage for stage in ("val", "test") if stage in results]
+    names = dict.fromkeys(name for stage in stages for name in results[stage])
+    rows = [[name, *(_number(results[stage].get(name)) for stage in stages)] for name in names]
+    return columns([["", *stages], *rows])
+
+
+def _number(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.4f}" if value == 0 or abs(value) >= 0.01 else f"{value:.3g}"

@@ -1,0 +1,171 @@
+"""Prepares a command line for the parser.
+
+It finds recipes, loads plug-ins, puts each class before its options, and checks names against the
+registry, where the parser would import them or report a misspelling as a page of type errors.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from zoo.errors import UserError, unknown
+from zoo.registry import Part, find, import_path, is_spec, load_plugin, parameters, plain
+from zoo.runs.recipes import read_yaml, recipe_file
+
+SLOTS = {"model": "task", "data": "data", "model.encoder": "encoder", "model.method": "method"}
+_RIVALS = {"model.encoder": "model.method", "model.method": "model.encoder"}
+
+
+class Option(NamedTuple):
+    key: str
+    value: str | None
+
+    def __str__(self) -> str:
+        return f"--{self.key}" if self.value is None else f"--{self.key}={self.value}"
+
+
+def option(key: str, value: Any) -> Option:
+    """The option that sets a Python value."""
+    value = plain(value)
+    return Option(key, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+
+
+def split(words: Sequence[str]) -> list[Option]:
+    options: list[Option] = []
+    for word in words:
+        word = {"-c": "--config", "-h": "--help"}.get(word, word)
+        if word.startswith("--"):
+            key, equals, value = word[2:].partition("=")
+            options.append(Option(key.replace(".init_args.", "."), value if equals else None))
+        elif options and options[-1].value is None:
+            options[-1] = Option(options[-1].key, word)
+        else:
+            raise UserError(
+                f"{word!r} follows no option. Write --option VALUE, quoting any spaces."
+            )
+    return options
+
+
+def values(options: Sequence[Option], key: str) -> list[str]:
+    found = [option.value for option in options if option.key == key]
+    if None in found:
+        raise UserError(f"--{key} needs a value.")
+    return [value for value in found if value is not None]
+
+
+@dataclass
+class Prepared:
+    """The words for the parser, and what was learnt on the way."""
+
+    words: list[str] = field(default_factory=list)
+    plugins: list[str] = field(default_factory=list)
+    classes: dict[str, type[Part]] = field(default_factory=dict)
+    typed: set[str] = field(default_factory=set)
+
+    def add_config(self, config: dict[str, Any], origin: object = None) -> None:
+        try:
+            for key, value in config.items():
+                self._note(key, value)
+        except UserError as error:
+            raise UserError(f"{origin}: {error}" if origin else error) from None
+        self.words.append(f"--config={json.dumps(config, default=str)}")
+
+    def add_option(self, key: str, value: str | None) -> None:
+        if key in SLOTS and value is not None:
+            choice = _choice(key, value)
+            self._note(key, choice)
+            self.typed |= set(_argument_keys(key, choice))
+            if isinstance(choice, str):
+                value = import_path(self.classes[key])
+            elif choice is not None:
+                value = json.dumps(choice)
+            if key in _RIVALS and choice is not None and _RIVALS[key] not in self.typed:
+                self.words.append(f"--{_RIVALS[key]}=null")
+        elif key.startswith(("model.", "data.")) and not key.endswith(".help"):
+            slot = max((slot for slot in SLOTS if key.startswith(f"{slot}.")), key=len)
+            if slot == "model.encoder" and slot not in self.classes and "model" in self.classes:
+                default = self.classes["model"].default_encoder  # type: ignore[attr-defined]
+                self.add_option(slot, json.dumps(default))
+                self.typed = {name for name in self.typed if not name.startswith(slot)}
+            self._check_argument(slot, key.removeprefix(f"{slot}.").split(".")[0].rstrip("+"))
+        self.typed.add(key)
+        self.words.append(str(Option(key, value)))
+
+    def _note(self, key: str, value: Any) -> None:
+        if key not in SLOTS:
+            return
+        if value is None:
+            self.classes.pop(key, None)
+            return
+        if not isinstance(value, str | dict):
+            raise UserError(f"{key} must be a name, or a class_path with init_args.")
+        if isinstance(value, str) or is_spec(value):
+            name = value if isinstance(value, str) else value["class_path"]
+            self.classes[key] = find(str(name), SLOTS[key])
+        for name, argument in _arguments(value).items():
+            self._check_argument(key, name)
+            self._note(f"{key}.{name}", argument)
+
+    def _check_argument(self, slot: str, name: str) -> None:
+        if slot not in self.classes:
+            raise UserError(f"{slot}.{name} is set, but nothing says which. Add --{slot} NAME.")
+        if name not in (known := parameters(self.classes[slot])):
+            owner = self.classes[slot].__name__
+            raise unknown(f"{owner} option", name, known, f"See `zoo describe {owner}`.")
+
+
+def prepare(options: Sequence[Option], base: Sequence[dict[str, Any]] = ()) -> Prepared:
+    """Later settings win: `base`, then the configs in their order, then the other options."""
+    prepared = Prepared()
+    configs = [(path, read_yaml(path)) for path in map(recipe_file, values(options, "config"))]
+    plugins = [Path(file) for file in values(options, "plugin")]
+    for path, config in configs:
+        listed = config.pop("plugin", None) or []
+        plugins += [
+            path.parent / file for file in ([listed] if isinstance(listed, str) else listed)
+        ]
+    for plugin in plugins:
+        load_plugin(plugin)
+    prepared.plugins = list(dict.fromkeys(str(file.expanduser().resolve()) for file in plugins))
+    for config in base:
+        prepared.add_config(config)
+    for path, config in configs:
+        prepared.add_config(config, path)
+    prepared.words.append(str(option("plugin", prepared.plugins)))
+    rest = [option for option in options if option.key not in ("config", "plugin")]
+    for key, value in sorted(rest, key=_rank):
+        prepared.add_option(key, value)
+    return prepared
+
+
+def _rank(option: Option) -> int:
+    return list(SLOTS).index(option.key) if option.key in SLOTS else len(SLOTS)
+
+
+def _choice(key: str, text: str) -> Any:
+    """A class's name, None, or a spec given as JSON or as a YAML file."""
+    if text.endswith((".yaml", ".yml")):
+        return read_yaml(recipe_file(text))
+    try:
+        return json.loads(text) if text.startswith("{") or text == "null" else text
+    except json.JSONDecodeError as error:
+        raise UserError(f"--{key} is neither a name nor JSON: {error}.") from None
+
+
+def _arguments(choice: Any) -> dict[str, Any]:
+    if not isinstance(choice, dict):
+        return {}
+    if is_spec(choice) or "init_args" in choice:
+        for key in choice.keys() - {"class_path", "init_args"}:
+            raise UserError(f"{key} stands beside class_path. Put it under init_args.")
+        return choice.get("init_args") or {}
+    return choice
+
+
+def _argument_keys(slot: str, choice: Any) -> Iterator[str]:
+    for name, value in _arguments(choice).items():
+        yield f"{slot}.{name}"
+        if f"{slot}.{name}" in SLOTS:
+            yield from _argument_keys(f"{slot}.{name}", value)

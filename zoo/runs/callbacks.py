@@ -1,0 +1,153 @@
+"""The callbacks of every run."""
+
+import copy
+import csv
+import io
+import time
+from pathlib import Path
+from typing import Any
+
+import lightning
+import torch
+from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.callbacks import Checkpoint, ProgressBar
+from tqdm import tqdm
+
+from zoo.files import atomic, write_text
+
+# In units of the time that a save takes.
+_TIME_BETWEEN_SAVES = 50
+
+
+class Progress(Callback):
+    """Keeps each epoch's metrics and the best weights, and stops when they no longer improve.
+
+    All of it is in `last.ckpt`, so a resumed run goes on as if it had not been stopped.
+    """
+
+    def __init__(self, monitor: tuple[str, str], patience: int | None) -> None:
+        self.metric, self.sign = monitor[0], 1 if monitor[1] == "max" else -1
+        self.patience = patience
+        self.history: list[dict[str, float]] = []
+        self.best: dict[str, Any] | None = None
+        self.waited = 0
+        self.seconds = 0.0
+        self._random_state: list[torch.Tensor] = []
+        self._validated = False
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if self._random_state:
+            torch.set_rng_state(self._random_state[0])
+            for state in self._random_state[1:] if pl_module.on_gpu else ():
+                torch.cuda.set_rng_state(state, pl_module.device)
+        self._clock = time.perf_counter()
+        self._stop_if_due(trainer)
+
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if trainer.state.fn != "fit" or trainer.sanity_checking:
+            return
+        self._validated = True
+        score = _scores(pl_module)[self.metric]
+        self.waited += 1
+        if self.best is None or self.sign * score > self.sign * self.best["score"]:
+            self.waited = 0
+            self.best = {
+                "score": score,
+                "epoch": trainer.current_epoch,
+                "global_step": trainer.global_step,
+                "state_dict": {
+                    name: value.clone() if isinstance(value, torch.Tensor) else copy.copy(value)
+                    for name, value in pl_module.state_dict().items()
+                },
+            }
+        self._stop_if_due(trainer)
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        logged = trainer.callback_metrics.items()
+        row = {name: float(value) for name, value in logged if not name.startswith("val/")}
+        row |= _scores(pl_module) if self._validated else {}
+        self.history.append({"epoch": trainer.current_epoch, **row})
+        self._validated, before, self._clock = False, self._clock, time.perf_counter()
+        self.seconds += self._clock - before
+
+    def state_dict(self) -> dict[str, Any]:
+        on_gpu = [torch.cuda.get_rng_state()] if torch.cuda.is_initialized() else []
+        kept = {name: getattr(self, name) for name in ("history", "best", "waited", "seconds")}
+        return kept | {"_random_state": [torch.get_rng_state(), *on_gpu]}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        for name in self.state_dict():
+            setattr(self, name, state_dict[name])
+
+    def _stop_if_due(self, trainer: Trainer) -> None:
+        if self.patience is not None and self.waited >= self.patience:
+            trainer.should_stop = True
+
+
+def _scores(task: Any) -> dict[str, float]:
+    return {f"val/{name}": score for name, score in task.scores["val"].items()}
+
+
+class RunFiles(Checkpoint):
+    """Writes `last.ckpt`, `best.ckpt` and `metrics.csv`, each whole or not at all.
+
+    An epoch can take less time than a save, so saves are spaced to cost about 2% of the run.
+    """
+
+    def __init__(self, folder: Path, progress: Progress) -> None:
+        self.folder, self.progress = folder, progress
+        self._due = 0.0
+        self._saved_best: dict[str, Any] | None = None
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if (start := time.perf_counter()) >= self._due:
+            self._save(trainer, pl_module)
+            self._due = start + _TIME_BETWEEN_SAVES * (time.perf_counter() - start)
+
+    def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._save(trainer, pl_module)
+
+    def _save(self, trainer: Trainer, task: LightningModule) -> None:
+        with atomic(self.folder / "last.ckpt") as scratch:
+            trainer.save_checkpoint(scratch, weights_only=False)
+        best = self.progress.best or {"state_dict": task.state_dict()}
+        if best is not self._saved_best:
+            checkpoint = {"pytorch-lightning_version": lightning.__version__, **best}
+            task.on_save_checkpoint(checkpoint)
+            with atomic(self.folder / "best.ckpt") as scratch, scratch.open("wb") as file:
+                torch.save(checkpoint, file)
+            self._saved_best = best
+        history, text = self.progress.history, io.StringIO()
+        writer = csv.DictWriter(text, list({name: None for row in history for name in row}))
+        writer.writeheader()
+        writer.writerows(history)
+        write_text(self.folder / "metrics.csv", text.getvalue())
+
+
+class EpochBar(ProgressBar):
+    """One bar over the epochs, shown only on a terminal."""
+
+    def __init__(self, progress: Progress) -> None:
+        super().__init__()
+        self.progress = progress
+        self.bar: Any = None
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        total = None if trainer.max_epochs == -1 else trainer.max_epochs
+        start = trainer.current_epoch
+        self.bar = tqdm(total=total, initial=start, unit="epoch", leave=False, disable=None)
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if best := self.progress.best:
+            self.bar.set_postfix_str(f"best {self.progress.metric} {best['score']:.4f}", False)
+        self.bar.update()
+
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.bar.close()
+
+    def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: Any) -> None:
+        if self.bar is not None:
+            self.bar.close()
+
+    def disable(self) -> None:
+        """Lightning calls this on every process but the first; one graph has only one."""

@@ -1,0 +1,168 @@
+"""One run: train, keep the best epoch, test it once, and write the run folder."""
+
+import json
+import logging
+import platform
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from lightning import Callback, Trainer
+from lightning.pytorch.callbacks import ProgressBar
+from lightning.pytorch.loggers import WandbLogger
+
+from zoo.data import DataModule
+from zoo.errors import UserError
+from zoo.files import write_text
+from zoo.runs.arguments import Option, option, values
+from zoo.runs.callbacks import EpochBar, Progress, RunFiles
+from zoo.runs.folder import new_folder, refuse_used, sole_writer
+from zoo.runs.lightning_cli import ZooCLI
+from zoo.runs.recipes import to_yaml
+from zoo.runs.restore import resumed
+from zoo.runs.tracking import flat_scores, wandb_run
+from zoo.tasks import Task
+
+_PACKAGES = ("gnn-zoo", "torch", "torch-geometric", "lightning", "numba")
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run.
+
+    Attributes:
+        path: The run folder.
+        results: What its `results.json` holds.
+        task: The task, with the weights of the best epoch.
+    """
+
+    path: Path
+    results: dict[str, Any]
+    task: Task
+
+
+def fit(
+    config: str | Path | None = None,
+    *,
+    model: Task | str | dict[str, Any] | None = None,
+    data: DataModule | str | dict[str, Any] | None = None,
+    **options: Any,
+) -> Run:
+    """Do what `zoo fit` does.
+
+    Args:
+        config: A recipe's name or a YAML file.
+        model: A task, its name, or its spec.
+        data: A data module, its name, or its spec.
+        **options: Any other option of the command, such as `out="runs/a"`, `seed_everything=3`,
+            `trainer={"max_epochs": 50}` or `**{"model.encoder": "GAT"}`.
+    """
+    named = {"config": config and str(config), "model": model, "data": data}
+    settings = {name: value for name, value in named.items() if value is not None} | options
+    plugins = settings.pop("plugin", [])
+    words = [option("plugin", p) for p in (plugins if isinstance(plugins, list) else [plugins])]
+    words += [option(name, value) for name, value in settings.items()]
+    for slot, given in (("model", model), ("data", data)):
+        changed = [name for name in options if name.startswith(f"{slot}.")]
+        if isinstance(given, Task | DataModule) and changed:
+            raise UserError(f"{changed[0]} cannot change an object. Pass it to the constructor.")
+    with quiet_lightning():
+        cli = parse_fit(words)
+        cli.model = model if isinstance(model, Task) else cli.model
+        cli.datamodule = data if isinstance(data, DataModule) else cli.datamodule
+        return run(cli)
+
+
+def parse_fit(options: Sequence[Option]) -> ZooCLI:
+    return resumed(options) if values(options, "ckpt_path") else ZooCLI(options)
+
+
+def run(cli: ZooCLI, **wandb_settings: Any) -> Run:
+    task, data, config = cli.model, cli.datamodule, cli.config
+    in_place = config.ckpt_path is not None and config.out == config.ckpt_path.parent
+    if config.out is not None and not in_place:
+        refuse_used(config.out)
+    # What can be refused is refused before a folder is made.
+    task.attach(data)
+    data.trainer = cli.make_trainer()
+    data.plan(task.needs())
+    progress = Progress(task.monitor, config.patience)
+    settings = cli.settings()
+    folder = config.out = new_folder(
+        config.out, f"{data.title}-{type(task.model).__name__}".lower()
+    )
+    with sole_writer(folder):
+        if not in_place:
+            refuse_used(folder)
+        with wandb_run(config.wandb, folder, config=settings, **wandb_settings) as tracker:
+            write_text(folder / "config.yaml", to_yaml(settings))
+            keeps_files = config.trainer.enable_checkpointing is not False
+            files = [RunFiles(folder, progress)] if keeps_files else []
+            trainer = train(cli, progress, files, folder, tracker)
+            results = _score_best(trainer, cli, progress)
+            write_text(folder / "results.json", json.dumps(results, indent=2) + "\n")
+            if tracker is not None:
+                tracker.summary.update(flat_scores(results))
+    return Run(folder, results, task)
+
+
+def train(
+    cli: ZooCLI,
+    progress: Progress,
+    callbacks: Sequence[Callback] = (),
+    folder: Path | None = None,
+    tracker: Any = None,
+) -> Trainer:
+    """Fit, and leave the task with the weights of its best epoch."""
+    given = cli.config_init.trainer
+    overrides: dict[str, Any] = {"default_root_dir": given.default_root_dir or folder}
+    if tracker is not None:
+        others = given.logger if isinstance(given.logger, list) else [given.logger]
+        loggers = [logger for logger in others if not isinstance(logger, bool | None)]
+        overrides["logger"] = [*loggers, WandbLogger(experiment=tracker)]
+    own_bar = any(isinstance(callback, ProgressBar) for callback in cli.callbacks)
+    bar = [] if own_bar or given.enable_progress_bar is False else [EpochBar(progress)]
+    trainer = cli.make_trainer([progress, *bar, *callbacks], **overrides)
+    trainer.fit(cli.model, cli.datamodule, ckpt_path=cli.config.ckpt_path, weights_only=True)
+    if progress.best is not None:
+        cli.model.load_state_dict(progress.best["state_dict"])
+    return trainer
+
+
+def _score_best(trainer: Trainer, cli: ZooCLI, progress: Progress) -> dict[str, Any]:
+    task, data = cli.model, cli.datamodule
+    task.scores.clear()
+    trainer.validate(task, data, verbose=False)
+    trainer.test(task, data, verbose=False)
+    task.eval()
+    return {
+        **task.scores,
+        "monitor": task.monitor[0],
+        "seed": cli.config.seed_everything,
+        "epochs": len(progress.history),
+        "best_epoch": progress.best and progress.best["epoch"],
+        "fit_seconds": round(progress.seconds, 3),
+        "parameters": sum(parameter.numel() for parameter in task.parameters()),
+        "data_fingerprint": data.fingerprint,
+        "versions": {"python": platform.python_version(), **{p: version(p) for p in _PACKAGES}},
+    }
+
+
+@contextmanager
+def quiet_lightning() -> Iterator[None]:
+    """Hide Lightning's notices about devices, seeds and services. Its warnings still show."""
+    loggers = [logging.getLogger(f"lightning.{name}") for name in ("pytorch", "fabric")]
+    levels = [logger.level for logger in loggers]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*LeafSpec.*")
+        try:
+            for logger in loggers:
+                logger.setLevel(logging.WARNING)
+            yield
+        finally:
+            for logger, level in zip(loggers, levels, strict=True):
+                logger.setLevel(level)

@@ -1,0 +1,45 @@
+"""Claims run folders, so that no run writes over another."""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from zoo.errors import UserError
+from zoo.files import cache_folder, digest
+
+
+def new_folder(out: Path | None, name: str) -> Path:
+    """`out`, or else the first free `runs/<name>-<number>`."""
+    if out is not None:
+        return out.expanduser()
+    for number in itertools.count(1):
+        try:
+            (folder := Path("runs") / f"{name}-{number}").mkdir(parents=True)
+            break
+        except FileExistsError:
+            continue
+    return folder
+
+
+def refuse_used(folder: Path) -> None:
+    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+        unfinished = (folder / "last.ckpt").exists() and not (folder / "results.json").exists()
+        resume = f", or resume with `zoo fit --ckpt_path {folder}`" if unfinished else ""
+        raise UserError(f"{folder} is not empty. Choose another --out{resume}.")
+
+
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    lock = FileLock(cache_folder() / "locks" / digest(str(folder.resolve())), blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise UserError(f"Another process is writing to {folder}. Choose another --out.") from None
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    finally:
+        lock.release()

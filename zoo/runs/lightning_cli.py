@@ -1,0 +1,152 @@
+"""The LightningCLI that turns options into a task, a data module and Trainer settings."""
+
+import inspect
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+from jsonargparse import ArgumentError
+from lightning import Callback, Trainer
+from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+
+from zoo.data import DataModule
+from zoo.errors import UserError, unknown
+from zoo.runs.arguments import Option, prepare
+from zoo.tasks import Task
+from zoo.tasks.pretrained import Pretrained
+
+TRAINER_DEFAULTS = {
+    "max_epochs": 500,
+    "devices": 1,
+    "logger": False,
+    "log_every_n_steps": 1,
+    "num_sanity_val_steps": 0,
+    "enable_model_summary": False,
+}
+
+
+def _condensed(message: str, options: Sequence[str]) -> UserError:
+    """The option and what it takes, from the parser's tree of every type that it tried."""
+    if stray := re.search(r"[Uu]nrecognized arguments: --([^\s=]+)", message):
+        return unknown("option", stray[1], options)
+    keys = re.findall(r'Parser key "([\w.]+)"', message)
+    reasons = re.findall(r"Expected a .*|Input should [^[]*|the following arguments .*", message)
+    reasons = [
+        re.sub(r"typing\.|<class '|'>|\. Got value.*", "", reason).strip()
+        for reason in reasons
+        if "NoneType" not in reason
+    ]
+    if not (keys and reasons):
+        return UserError(message)
+    return UserError(f"--{'.'.join(dict.fromkeys(keys))}: {'; '.join(dict.fromkeys(reasons))}.")
+
+
+class ZooCLI(LightningCLI):
+    """Parses and instantiates. `zoo.runs.fit` does the running.
+
+    Args:
+        options: The command line.
+        base: Configs that the options override.
+        command: Its name, for the help.
+    """
+
+    model: Task
+    datamodule: DataModule
+
+    def __init__(
+        self, options: Sequence[Option], base: Sequence[dict[str, Any]] = (), command: str = "fit"
+    ) -> None:
+        self.prepared = prepare(options, base)
+        super().__init__(
+            Task,
+            DataModule,
+            subclass_mode_model=True,
+            subclass_mode_data=True,
+            save_config_callback=None,
+            seed_everything_default=0,
+            trainer_defaults=TRAINER_DEFAULTS,
+            parser_kwargs={"prog": f"zoo {command}", "allow_abbrev": False, "exit_on_error": False},
+            run=False,
+            auto_configure_optimizers=False,
+            load_from_checkpoint_support=False,
+        )
+
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        add = parser.add_argument
+        add("--out", type=Path | None, help="The run folder. By default a new one under runs/.")
+        add("--ckpt_path", type=Path | None, help="A run folder or a .ckpt to resume or to score.")
+        add("--plugin", type=list[str], default=[], help="A Python file that registers parts.")
+        add("--wandb", type=str | None, help="A Weights & Biases project to log to.")
+        add(
+            "--patience",
+            type=int | None,
+            default=100,
+            help="Stop after so many validations with no better score; null never does.",
+        )
+
+    def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        informs = any(re.match(r"--([\w.]+\.)?help|--print_config", w) for w in self.prepared.words)
+        for slot, example in (("model", "NodeClassification"), ("data", "Digits")):
+            if slot not in self.prepared.classes and not informs:
+                raise UserError(f"Give --config RECIPE, or --{slot} NAME such as {example}.")
+        try:
+            self.config = parser.parse_args(self.prepared.words)
+        except ArgumentError as error:
+            raise _condensed(str(error), [action.dest for action in parser._actions]) from None
+        if self.config.patience is not None and self.config.patience < 1:
+            raise UserError("--patience must be 1 or more, or null.")
+
+    def before_instantiate_classes(self) -> None:
+        """A pretrained run's architecture replaces a recipe's, but not what the user typed."""
+        task = self.config.model.init_args
+        if not task.get("pretrained") or not task.get("encoder") or self.config.ckpt_path:
+            return
+        start = Pretrained(task.pretrained)
+        chosen = self.prepared.classes.get("model.encoder")
+        if chosen and chosen.__name__ == start.spec["class_path"]:
+            for name, value in start.architecture.items():
+                if f"model.encoder.{name}" not in self.prepared.typed:
+                    task.encoder.init_args[name] = value
+
+    def instantiate_classes(self) -> None:
+        try:
+            super().instantiate_classes()
+        except ValueError as error:
+            # The parser wraps what a constructor raises, once for each level of nesting.
+            cause: BaseException | None = error
+            while cause is not None and not isinstance(cause, UserError):
+                cause = cause.__cause__
+            raise cause or error from None
+
+    def instantiate_trainer(self, **kwargs: Any) -> Any:
+        """Deferred to `make_trainer`: the default callbacks need the run folder."""
+
+    @property
+    def callbacks(self) -> list[Callback]:
+        """The user's own."""
+        given = self.config_init.trainer.callbacks or []
+        return given if isinstance(given, list) else [given]
+
+    def make_trainer(self, callbacks: Sequence[Callback] = (), **overrides: Any) -> Trainer:
+        overrides["callbacks"] = [*self.callbacks, *callbacks]
+        try:
+            return Trainer(**dict(self.config_init.trainer) | overrides)
+        except Exception as error:
+            raise UserError(f"The trainer's options do not work: {error}") from error
+
+    def settings(self) -> dict[str, Any]:
+        """A config that repeats this run."""
+        parsed = yaml.safe_load(self.parser.dump(self.config, skip_none=False))["trainer"]
+        defaults = {name: p.default for name, p in inspect.signature(Trainer).parameters.items()}
+        defaults |= TRAINER_DEFAULTS
+        trainer = {k: v for k, v in parsed.items() if v != defaults[k] or k == "max_epochs"}
+        return {
+            **({"plugin": self.prepared.plugins} if self.prepared.plugins else {}),
+            "seed_everything": self.config.seed_everything,
+            "patience": self.config.patience,
+            "model": self.model.spec,
+            "data": self.datamodule.spec,
+            "trainer": trainer,
+        }
