@@ -1,13 +1,17 @@
 """Where things are kept, how they are named by content, and how they are written whole."""
 
+import csv
+import io
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
 import xxhash
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def cache_folder() -> Path:
@@ -42,6 +46,21 @@ def atomic(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
+    """Rows with any columns, for a spreadsheet: text that it would run as a formula is quoted."""
+    text = io.StringIO()
+    writer = csv.DictWriter(
+        text, list({name: None for row in rows for name in row}), lineterminator="\n"
+    )
+    writer.writeheader()
+    writer.writerows({name: _inert(value) for name, value in row.items()} for row in rows)
+    write_text(path, text.getvalue())
+
+
+def _inert(value: object) -> object:
+    return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
 
 
 def write_text(path: Path, text: str) -> None:

@@ -77,7 +77,7 @@ class _Worker:
 def _serve(contender: Contender, threads: int, keep_memory: bool, pipe):
     import torch
 
-    from zoo.cli.main import keep_freed_memory
+    from zoo.memory import keep_freed_memory
 
     torch.set_num_threads(threads)
     if keep_memory:

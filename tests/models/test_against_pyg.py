@@ -173,9 +173,10 @@ def test_appnp(graph):
     compare_model(ours, theirs, graph)
 
 
-@given(graphs())
-def test_grand_is_a_perceptron_on_the_mean_of_the_powers(graph):
-    ours, matrix = zoo.GRAND(steps=3, node_dropout=0.25), normalized_adjacency(graph).to_dense()
+@given(graphs(), st.booleans())
+def test_grand_is_a_perceptron_on_the_mean_of_the_powers(graph, classic):
+    ours = zoo.GRAND(steps=3, node_dropout=0.25, classic=classic)
+    matrix = normalized_adjacency(graph).to_dense()
     mean = sum(matrix.matrix_power(k) for k in range(4)) / 4
     theirs = lambda x, head: head(ours.blocks[0].conv.linear(0.75 * mean @ x).relu())
     compare_model(ours, theirs, graph)

@@ -28,6 +28,7 @@ VARIANTS = [
     ("GCN", {"num_layers": 1}),
     ("GATv2", {"edge_dropout": 0.3, "attention_dropout": 0.3, "input_dropout": 0.3}),
     ("APPNP", {"propagation_dropout": 0.3, "num_layers": 3}),
+    ("GRAND", {"classic": True, "norm": "batch", "input_dropout": 0.3}),
     ("MLP", {"residual": "linear", "num_layers": 3}),
 ]
 SPECS = [{"class_path": name, "init_args": arguments} for name, arguments in VARIANTS]

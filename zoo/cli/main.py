@@ -1,18 +1,19 @@
 """Dispatch. Nothing heavy is imported until a command needs it."""
 
-import ctypes
 import logging
-import platform
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 from zoo.errors import UserError, unknown
+from zoo.memory import keep_freed_memory
 
 COMMANDS = {
     "fit": ("training", "Train a model, keep its best epoch, and test that once."),
     "validate": ("training", "Score a run on its validation set."),
     "test": ("training", "Score a run on its test set."),
+    "benchmark": ("many", "Run recipes over seeds or splits, and write a leaderboard."),
+    "tune": ("many", "Search a recipe's settings on validation data."),
     "list": ("catalogue", "List the models, tasks, data modules and recipes."),
     "describe": ("catalogue", "Show the options of a model, task or data module."),
 }
@@ -53,12 +54,3 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     finally:
         logger.removeHandler(handler)
-
-
-def keep_freed_memory() -> None:
-    """Have glibc reuse large blocks. Fresh ones cost page faults: a third or more of a step."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(mmap_max, 0)
-        mallopt(trim_threshold, 2**31 - 1)

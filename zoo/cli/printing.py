@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from zoo.runs.scores import number
+
 
 def columns(rows: Sequence[Sequence[str]], indent: str = "") -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -13,11 +15,5 @@ def columns(rows: Sequence[Sequence[str]], indent: str = "") -> str:
 def score_table(results: dict[str, Any]) -> str:
     stages = [stage for stage in ("val", "test") if stage in results]
     names = dict.fromkeys(name for stage in stages for name in results[stage])
-    rows = [[name, *(_number(results[stage].get(name)) for stage in stages)] for name in names]
+    rows = [[name, *(number(results[stage].get(name)) for stage in stages)] for name in names]
     return columns([["", *stages], *rows])
-
-
-def _number(value: float | None) -> str:
-    if value is None:
-        return "-"
-    return f"{value:.4f}" if value == 0 or abs(value) >= 0.01 else f"{value:.3g}"

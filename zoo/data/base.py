@@ -34,6 +34,10 @@ class DataModule(Part, LightningDataModule):
         """The dataset's name on a leaderboard."""
         return type(self).__name__
 
+    def share_source(self, pool: dict[str, Any]) -> str:
+        """Take the raw data from `pool`, or load it into it, and return a hash of it."""
+        raise NotImplementedError
+
     def bind(self, units: str, target: Target | None, fitted: Fitted | None = None) -> GraphInfo:
         """Load and split the data. Transforms are fitted unless an earlier run's are given."""
         raise NotImplementedError

@@ -17,6 +17,7 @@ from zoo.errors import UserError, unknown
 from zoo.graph import Graph, GraphInfo, Needs
 from zoo.ops import lasting
 from zoo.options import Count, DropRate, Size
+from zoo.registry import parameters
 
 
 class OneGraph(DataModule):
@@ -65,6 +66,14 @@ class OneGraph(DataModule):
     def source(self) -> Source:
         return self.load()
 
+    def share_source(self, pool: dict[str, Any]) -> str:
+        shared, arguments = parameters(OneGraph), self.spec["init_args"]
+        key = repr([type(self), *(item for item in arguments.items() if item[0] not in shared)])
+        if key not in pool:
+            pool[key] = self.source
+        self.source = pool[key]
+        return fingerprint(self.source.identity, self.source.labels, self.source.splits)
+
     def bind(self, units: str, target: Target | None, fitted: Fitted | None = None) -> GraphInfo:
         if units != "nodes" or target is None:
             raise UserError(f"{self.title} is one graph; it cannot serve a task on {units}.")
@@ -82,7 +91,7 @@ class OneGraph(DataModule):
                 self.fitted["scaling"] = fit_scaling(raw.features, self.scaling, self.svd)
             graph["x"] = apply_scaling(raw.features, self.fitted["scaling"])
         self.graph, self.info = graph, _describe(graph, self.labels)
-        self.fingerprint = fingerprint(self._identity, self.labels.values, self.parts)
+        self.fingerprint = fingerprint(self.source.identity, self.labels.values, self.parts)
         self._bound, self._needs = (target, fitted), None
         return self.info
 
@@ -120,10 +129,14 @@ class OneGraph(DataModule):
         return self.labels.values[self.parts["train"]]
 
     def supervised(self) -> dict[str, Any]:
-        return {"graph": self._identity, "train": self.parts["train"], "val": self.parts["val"]}
+        return {
+            "graph": self.source.identity,
+            "train": self.parts["train"],
+            "val": self.parts["val"],
+        }
 
     def refuse_leak(self, earlier: dict[str, Any]) -> None:
-        if earlier["graph"] != self._identity:
+        if earlier["graph"] != self.source.identity:
             return
         for used, held_out in itertools.combinations(STAGES, 2):
             if count := int(torch.isin(self.parts[held_out], earlier[used]).sum()):
@@ -131,10 +144,6 @@ class OneGraph(DataModule):
                     f"{count} {held_out} nodes were in the {used} set of the run that made these "
                     "weights, so their score would be too good. Use that run's split."
                 )
-
-    @cached_property
-    def _identity(self) -> str:
-        return fingerprint(self.source.graph)
 
     def _split(self, labels: Labels) -> splits.Split:
         own, units = self.source.splits, labels.known.nonzero()[:, 0]

@@ -14,15 +14,6 @@ from zoo.errors import UserError, unknown
 from zoo.files import data_folder
 from zoo.registry import register
 
-_HETEROPHILOUS = ("roman-empire", "amazon-ratings", "minesweeper", "tolokers", "questions")
-
-
-def _spelling(name: str, known: tuple[str, ...], what: str) -> str:
-    for candidate in known:
-        if candidate.lower() == name.lower().replace("_", "-"):
-            return candidate
-    raise unknown(what, name, known)
-
 
 class _Named(OneGraph):
     """A dataset with a name.
@@ -33,10 +24,14 @@ class _Named(OneGraph):
     """
 
     name: str
+    names: tuple[str, ...]
 
     def __init__(self, name: str, root: Path | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.name, self.root = name, root
+        spellings = {known.lower(): known for known in self.names}
+        if (spelling := spellings.get(name.lower().replace("_", "-"))) is None:
+            raise unknown(f"{type(self).__name__} dataset", name, self.names)
+        self.name, self.root = spelling, root
 
     @property
     def title(self) -> str:
@@ -47,8 +42,9 @@ class _Named(OneGraph):
 class Planetoid(_Named):
     """The citation graphs Cora, CiteSeer and PubMed, with their public split."""
 
+    names = ("Cora", "CiteSeer", "PubMed")
+
     def load(self) -> Source:
-        self.name = _spelling(self.name, ("Cora", "CiteSeer", "PubMed"), "Planetoid dataset")
         folder = data_folder(self.root) / "Planetoid"
         return Source.from_pyg(open_dataset(datasets.Planetoid, folder, name=self.name)[0])
 
@@ -57,8 +53,9 @@ class Planetoid(_Named):
 class Heterophilous(_Named):
     """minesweeper, tolokers, roman-empire, amazon-ratings and questions, with ten splits each."""
 
+    names = ("roman-empire", "amazon-ratings", "minesweeper", "tolokers", "questions")
+
     def load(self) -> Source:
-        self.name = _spelling(self.name, _HETEROPHILOUS, "heterophilous dataset")
         folder = data_folder(self.root) / "Heterophilous"
         dataset = open_dataset(datasets.HeterophilousGraphDataset, folder, name=self.name)
         return Source.from_pyg(dataset[0])

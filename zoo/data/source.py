@@ -1,12 +1,14 @@
 """What a source hands to its data module."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from zoo.data.base import STAGES, Stage
+from zoo.data.scaling import compact
 from zoo.errors import UserError
 from zoo.files import digest
 from zoo.graph import Graph
@@ -41,6 +43,12 @@ class Source:
                 raise UserError(f"{name} holds {count} NaN or infinite values. Replace them.")
         if graph.edge_weight is not None and (count := int((graph.edge_weight < 0).sum())):
             raise UserError(f"{count} edge weights are negative. Use them as edge features.")
+        if graph.features is not None:
+            self.graph = graph.replace(x=compact(graph.features))
+
+    @cached_property
+    def identity(self) -> str:
+        return fingerprint(self.graph)
 
     @staticmethod
     def from_pyg(data: Any) -> "Source":

@@ -38,6 +38,21 @@ class Linear(nn.Module):
         return isinstance(x, SparseMatrix) or self.weight.size(1) < self.weight.size(0)
 
 
+class Dropout(nn.Module):
+    """Drops dense values, or the stored values of a sparse matrix."""
+
+    def __init__(self, p: float) -> None:
+        super().__init__()
+        self.p = p
+
+    def forward(self, x: Features) -> Features:
+        if not (self.training and self.p):
+            return x
+        if isinstance(x, SparseMatrix):
+            return x.with_values(ops.dropout(x.values, self.p))
+        return ops.dropout(x, self.p)
+
+
 class Input(nn.Module):
     """Reads the features as they are stored, drops some, and optionally projects them.
 
@@ -54,7 +69,7 @@ class Input(nn.Module):
         super().__init__()
         if not info.num_node_features and not id_embeddings:
             raise UserError("The graph has no node features. Set the encoder's id_embeddings.")
-        self.dropout = dropout
+        self.dropout = Dropout(dropout)
         self.out_channels = width or info.num_node_features
         self.linear = Linear(info.num_node_features, width) if width else None
         self.embedding = nn.Embedding(info.num_nodes, self.out_channels) if id_embeddings else None
@@ -65,18 +80,10 @@ class Input(nn.Module):
         x = graph.features
         if x is None:
             x = torch.zeros(rows, 0, device=graph.edge_index.device)
-        x = drop_values(ops.first_rows(x, rows), self.dropout, self.training)
+        x = self.dropout.forward(ops.first_rows(x, rows))
         if self.linear is None:
             return x
         h: Tensor = self.linear(x)
         if self.embedding is not None:
             h = h + self.embedding(graph.n_id[:rows])
         return h
-
-
-def drop_values(x: Features, p: float, training: bool) -> Features:
-    if not (training and p):
-        return x
-    if isinstance(x, SparseMatrix):
-        return x.with_values(ops.dropout(x.values, p))
-    return ops.dropout(x, p)

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from zoo import ops
 from zoo.errors import UserError
 from zoo.graph import Graph, GraphInfo, normalized_adjacency
 from zoo.models.conv import Conv, Ending, Step
-from zoo.models.layers import Linear
+from zoo.models.layers import Dropout, Linear
 from zoo.models.mlp import MLP, DenseLayer
 from zoo.models.stack import Stack
 from zoo.ops import Features
@@ -128,32 +128,39 @@ class APPNP(MLP):
 class RandomPropagation(Conv):
     """mean(x, Â x, ..., Âᴷ x) W + b, with whole nodes' features dropped from x in training."""
 
-    def __init__(self, in_channels: int, out_channels: int, hops: int, dropout: float) -> None:
+    def __init__(
+        self, linear: Linear, hops: int, dropout: float, between: nn.Module | None = None
+    ) -> None:
         super().__init__()
-        self.hops, self.dropout = hops, dropout
-        self.linear = Linear(in_channels, out_channels)
+        self.linear, self.hops, self.dropout, self.between = linear, hops, dropout, between
 
     def forward(self, x: Features, step: Step) -> Tensor:
-        # Everything here is linear, so the product can come first and narrow the propagation.
-        h = self.linear.product(x)
-        kept = h.new_full((len(h), 1), 1 - self.dropout)
-        h = h * ((torch.bernoulli(kept) if self.training else kept) / (self.hops + 1))
-        total = h
+        if self.between is None:
+            # All of it is linear, so the product can come first and narrow the propagation.
+            return self.linear.add_bias(self._spread(self.linear.product(x), step))
+        h = step.graph.x if x is step.graph.features else ops.dense(x)
+        out: Tensor = self.linear(self.between(self._spread(h, step)))
+        return out
+
+    def _spread(self, x: Tensor, step: Step) -> Tensor:
+        kept = x.new_full((len(x), 1), 1 - self.dropout)
+        total = x = x * ((torch.bernoulli(kept) if self.training else kept) / (self.hops + 1))
         for hop in _walk(step, self.hops):
             total = ops.spmm(hop.matrix(normalized_adjacency, total), total)
-            total = total + ops.dense(ops.first_rows(h, hop.rows))
-        return self.linear.add_bias(total)
+            total.add_(ops.dense(ops.first_rows(x, hop.rows)))
+        return total
 
 
 @register
 class GRAND(MLP):
     """Random propagation and a perceptron (Feng et al., 2020). Use it with `consistency`.
 
-    Input dropout comes before the propagation, not after it, so that sparse features stay sparse.
-
     Args:
         steps: The highest power of the adjacency in the mean.
         node_dropout: The share of nodes whose features are dropped whole.
+        classic: Propagate the features themselves, and apply BatchNorm (if that is the norm) and
+            input dropout to the result, as the paper does. Otherwise input dropout comes first,
+            and only hidden vectors are propagated, which is many times faster.
     """
 
     uses = Stack.uses
@@ -163,13 +170,23 @@ class GRAND(MLP):
         "node_dropout": {"low": 0.3, "high": 0.7, "step": 0.1},
     }
 
-    def __init__(self, steps: Size = 8, node_dropout: DropRate = 0.5, **kwargs: Any) -> None:
+    def __init__(
+        self, steps: Size = 8, node_dropout: DropRate = 0.5, classic: bool = False, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         if self.num_layers < 2:
             raise UserError("GRAND needs num_layers of 2 or more: the task's head is one of them.")
         self.steps, self.node_dropout = steps, node_dropout
+        self.late_dropout = self.input_dropout if classic else None
+        if classic:
+            self.input_dropout = 0
 
     def conv(self, in_channels: int, index: int, info: GraphInfo) -> Conv:
         if index > 0:
             return DenseLayer(in_channels, self.hidden_channels)
-        return RandomPropagation(in_channels, self.hidden_channels, self.steps, self.node_dropout)
+        between = None
+        if self.late_dropout is not None:
+            norm = nn.BatchNorm1d(in_channels) if self.norm == "batch" else nn.Identity()
+            between = nn.Sequential(norm, Dropout(self.late_dropout))
+        linear = Linear(in_channels, self.hidden_channels)
+        return RandomPropagation(linear, self.steps, self.node_dropout, between)

@@ -8,11 +8,11 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from zoo.errors import UserError, unknown
 from zoo.registry import Part, find, import_path, is_spec, load_plugin, parameters, plain
-from zoo.runs.recipes import read_yaml, recipe_file
+from zoo.runs.recipes import parse_value, read_yaml, recipe_file
 
 SLOTS = {"model": "task", "data": "data", "model.encoder": "encoder", "model.method": "method"}
 _RIVALS = {"model.encoder": "model.method", "model.method": "model.encoder"}
@@ -30,6 +30,15 @@ def option(key: str, value: Any) -> Option:
     """The option that sets a Python value."""
     value = plain(value)
     return Option(key, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+
+
+def to_options(settings: dict[str, Any]) -> list[Option]:
+    """Python values as options. A list of configs or plug-ins repeats its option."""
+    return [
+        option(key, each)
+        for key, value in settings.items()
+        for each in (value if key in ("config", "plugin") and isinstance(value, list) else [value])
+    ]
 
 
 def split(words: Sequence[str]) -> list[Option]:
@@ -63,6 +72,8 @@ class Prepared:
     plugins: list[str] = field(default_factory=list)
     classes: dict[str, type[Part]] = field(default_factory=dict)
     typed: set[str] = field(default_factory=set)
+    overrides: dict[str, Any] = field(default_factory=dict)
+    published: dict[str, Any] | None = None
 
     def add_config(self, config: dict[str, Any], origin: object = None) -> None:
         try:
@@ -89,9 +100,24 @@ class Prepared:
                 default = self.classes["model"].default_encoder  # type: ignore[attr-defined]
                 self.add_option(slot, json.dumps(default))
                 self.typed = {name for name in self.typed if not name.startswith(slot)}
-            self._check_argument(slot, key.removeprefix(f"{slot}.").split(".")[0].rstrip("+"))
+            name = key.removeprefix(f"{slot}.")
+            self._check_argument(slot, name.split(".")[0].rstrip("+"))
+            if name.isidentifier() and value is not None:
+                self.typed.add(key)
+                self._set_argument(slot, name, value)
+                return
         self.typed.add(key)
         self.words.append(str(Option(key, value)))
+
+    def _set_argument(self, slot: str, name: str, text: str) -> None:
+        """Through a config: as a nested option, `null` or `007` would be read twice."""
+        hint = parameters(self.classes[slot])[name].annotation
+        is_text = not {str, Path}.isdisjoint({hint, *get_args(hint)})
+        literal = is_text and text != "null" and not text.startswith(("[", "{"))
+        node = self.overrides
+        for part in slot.split("."):
+            node = node.setdefault(part, {}).setdefault("init_args", {})
+        node[name] = text if literal else parse_value(text, f"--{slot}.{name}")
 
     def _note(self, key: str, value: Any) -> None:
         if key not in SLOTS:
@@ -122,6 +148,7 @@ def prepare(options: Sequence[Option], base: Sequence[dict[str, Any]] = ()) -> P
     configs = [(path, read_yaml(path)) for path in map(recipe_file, values(options, "config"))]
     plugins = [Path(file) for file in values(options, "plugin")]
     for path, config in configs:
+        prepared.published = config.pop("published", prepared.published)
         listed = config.pop("plugin", None) or []
         plugins += [
             path.parent / file for file in ([listed] if isinstance(listed, str) else listed)
@@ -134,9 +161,12 @@ def prepare(options: Sequence[Option], base: Sequence[dict[str, Any]] = ()) -> P
     for path, config in configs:
         prepared.add_config(config, path)
     prepared.words.append(str(option("plugin", prepared.plugins)))
-    rest = [option for option in options if option.key not in ("config", "plugin")]
+    rest = [each for each in options if each.key not in ("config", "plugin", "print_config")]
     for key, value in sorted(rest, key=_rank):
         prepared.add_option(key, value)
+    prepared.add_config(prepared.overrides)
+    # The parser would print at the first config after it.
+    prepared.words += [str(each) for each in options if each.key == "print_config"]
     return prepared
 
 

@@ -1,8 +1,6 @@
 """The callbacks of every run."""
 
 import copy
-import csv
-import io
 import time
 from pathlib import Path
 from typing import Any
@@ -13,7 +11,7 @@ from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.callbacks import Checkpoint, ProgressBar
 from tqdm import tqdm
 
-from zoo.files import atomic, write_text
+from zoo.files import atomic, write_csv
 
 # In units of the time that a save takes.
 _TIME_BETWEEN_SAVES = 50
@@ -117,11 +115,7 @@ class RunFiles(Checkpoint):
             with atomic(self.folder / "best.ckpt") as scratch, scratch.open("wb") as file:
                 torch.save(checkpoint, file)
             self._saved_best = best
-        history, text = self.progress.history, io.StringIO()
-        writer = csv.DictWriter(text, list({name: None for row in history for name in row}))
-        writer.writeheader()
-        writer.writerows(history)
-        write_text(self.folder / "metrics.csv", text.getvalue())
+        write_csv(self.folder / "metrics.csv", self.progress.history)
 
 
 class EpochBar(ProgressBar):

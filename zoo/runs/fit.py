@@ -11,6 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import torch
 from lightning import Callback, Trainer
 from lightning.pytorch.callbacks import ProgressBar
 from lightning.pytorch.loggers import WandbLogger
@@ -18,13 +19,14 @@ from lightning.pytorch.loggers import WandbLogger
 from zoo.data import DataModule
 from zoo.errors import UserError
 from zoo.files import write_text
-from zoo.runs.arguments import Option, option, values
+from zoo.runs.arguments import Option, to_options, values
 from zoo.runs.callbacks import EpochBar, Progress, RunFiles
 from zoo.runs.folder import new_folder, refuse_used, sole_writer
 from zoo.runs.lightning_cli import ZooCLI
 from zoo.runs.recipes import to_yaml
 from zoo.runs.restore import resumed
-from zoo.runs.tracking import flat_scores, wandb_run
+from zoo.runs.scores import flat_scores
+from zoo.runs.tracking import wandb_run
 from zoo.tasks import Task
 
 _PACKAGES = ("gnn-zoo", "torch", "torch-geometric", "lightning", "numba")
@@ -63,15 +65,12 @@ def fit(
     """
     named = {"config": config and str(config), "model": model, "data": data}
     settings = {name: value for name, value in named.items() if value is not None} | options
-    plugins = settings.pop("plugin", [])
-    words = [option("plugin", p) for p in (plugins if isinstance(plugins, list) else [plugins])]
-    words += [option(name, value) for name, value in settings.items()]
     for slot, given in (("model", model), ("data", data)):
         changed = [name for name in options if name.startswith(f"{slot}.")]
         if isinstance(given, Task | DataModule) and changed:
             raise UserError(f"{changed[0]} cannot change an object. Pass it to the constructor.")
     with quiet_lightning():
-        cli = parse_fit(words)
+        cli = parse_fit(to_options(settings))
         cli.model = model if isinstance(model, Task) else cli.model
         cli.datamodule = data if isinstance(data, DataModule) else cli.datamodule
         return run(cli)
@@ -147,9 +146,17 @@ def _score_best(trainer: Trainer, cli: ZooCLI, progress: Progress) -> dict[str, 
         "best_epoch": progress.best and progress.best["epoch"],
         "fit_seconds": round(progress.seconds, 3),
         "parameters": sum(parameter.numel() for parameter in task.parameters()),
+        "device": _device(trainer),
         "data_fingerprint": data.fingerprint,
         "versions": {"python": platform.python_version(), **{p: version(p) for p in _PACKAGES}},
     }
+
+
+def _device(trainer: Trainer) -> str:
+    device = trainer.strategy.root_device
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"{platform.machine()} {device.type}, threads: {torch.get_num_threads()}"
 
 
 @contextmanager

@@ -13,8 +13,10 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from zoo.data import DataModule
 from zoo.errors import UserError, unknown
+from zoo.files import digest
 from zoo.runs.arguments import Option, prepare
 from zoo.tasks import Task
+from zoo.tasks.checkpoint import checkpoint_file
 from zoo.tasks.pretrained import Pretrained
 
 TRAINER_DEFAULTS = {
@@ -135,6 +137,15 @@ class ZooCLI(LightningCLI):
             return Trainer(**dict(self.config_init.trainer) | overrides)
         except Exception as error:
             raise UserError(f"The trainer's options do not work: {error}") from error
+
+    def identity(self, sources: dict[str, Any]) -> str:
+        """A hash of all that decides the result, but for the seed. It loads the data."""
+        settings = self.settings()
+        files = [Path(file) for file in settings.pop("plugin", [])]
+        files += [checkpoint_file(self.model.pretrained)] if self.model.pretrained else []
+        del settings["seed_everything"]
+        settings["data"]["init_args"].pop("root", None)
+        return digest(settings, *files, self.datamodule.share_source(sources))
 
     def settings(self) -> dict[str, Any]:
         """A config that repeats this run."""

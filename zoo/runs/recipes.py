@@ -31,14 +31,21 @@ def suite_file(name: str | Path) -> Path:
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
+    return parse_yaml(path.read_text(encoding="utf-8-sig", errors="surrogateescape"), path)
+
+
+def parse_yaml(text: str, origin: object) -> dict[str, Any]:
+    if not isinstance(content := parse_value(text, origin), dict):
+        raise UserError(f"{origin} must hold `key: value` lines.")
+    return content
+
+
+def parse_value(text: str, origin: object) -> Any:
     """Reads as the parser does, so that `1e-3` is a number."""
     try:
-        content = get_loader("yaml")(path.read_text(encoding="utf-8-sig"))
-    except (yaml.YAMLError, UnicodeDecodeError) as error:
-        raise UserError(f"{path} is not YAML in UTF-8: {error}") from None
-    if not isinstance(content, dict):
-        raise UserError(f"{path} must hold `key: value` lines.")
-    return content
+        return get_loader("yaml")(text)
+    except (yaml.YAMLError, UnicodeError) as error:
+        raise UserError(f"{origin} is not YAML in UTF-8: {error}") from None
 
 
 def to_yaml(content: dict[str, Any]) -> str:

@@ -26,9 +26,3 @@ def wandb_run(project: str | None, folder: Path, **settings: Any) -> Iterator[An
         failed = False
     finally:
         run.finish(exit_code=int(failed))
-
-
-def flat_scores(results: dict[str, Any]) -> dict[str, float]:
-    """The scores of `results.json` under names such as `test/accuracy`."""
-    stages = [stage for stage in ("val", "test") if stage in results]
-    return {f"{stage}/{name}": x for stage in stages for name, x in results[stage].items()}

@@ -1,0 +1,15 @@
+patience: 100
+model:
+  class_path: NodeClassification
+  init_args:
+    lr: 0.01
+    weight_decay: 5e-4
+    encoder:
+      class_path: GCNII
+      init_args: {num_layers: 16, dropout: 0.6, input_dropout: 0.6, conv_weight_decay: 0.01}
+data: {class_path: Planetoid, init_args: {name: CiteSeer, scaling: l1}}
+trainer: {max_epochs: 600}
+published:
+  accuracy: 0.734
+  source: chennnM/GCNII
+  protocol: the same split, 32 layers of 256

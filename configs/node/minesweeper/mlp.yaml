@@ -1,0 +1,13 @@
+patience: null
+model:
+  class_path: NodeClassification
+  init_args:
+    lr: 0.02
+    weight_decay: 0
+    schedule: cosine
+    warmup: 0.05
+    encoder:
+      class_path: MLP
+      init_args: {num_layers: 3, dropout: 0.2}
+data: {class_path: Heterophilous, init_args: {name: minesweeper}}
+trainer: {max_epochs: 200}

@@ -1,0 +1,11 @@
+patience: 100
+model:
+  class_path: NodeClassification
+  init_args:
+    lr: 0.01
+    weight_decay: 5e-4
+    encoder:
+      class_path: GATv2
+      init_args: {dropout: 0.6, input_dropout: 0.6, attention_dropout: 0.6}
+data: {class_path: Planetoid, init_args: {name: PubMed, scaling: l1}}
+trainer: {max_epochs: 500}

@@ -1,0 +1,19 @@
+patience: null
+model:
+  class_path: NodeClassification
+  init_args:
+    lr: 0.02
+    weight_decay: 0
+    schedule: cosine
+    warmup: 0.05
+    encoder:
+      class_path: GCNII
+      init_args:
+        hidden_channels: 32
+        num_layers: 4
+        dropout: 0.1
+        norm: batch
+        alpha: 0.3
+        theta: 1.5
+data: {class_path: Heterophilous, init_args: {name: tolokers, scaling: standard}}
+trainer: {max_epochs: 200}

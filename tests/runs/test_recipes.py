@@ -1,0 +1,38 @@
+import pytest
+import yaml
+
+import zoo
+from tests.models.test_contract import BUILT_IN
+from tests.support import Toy
+from zoo.runs.arguments import values
+from zoo.runs.many.suite import suite_entries
+from zoo.runs.recipes import recipe_file, recipe_names, suite_names
+
+
+def assert_no_key_repeats(node):
+    if isinstance(node, yaml.MappingNode):
+        keys = [key.value for key, _ in node.value]
+        assert len(keys) == len(set(keys))
+        for _, value in node.value:
+            assert_no_key_repeats(value)
+
+
+@pytest.mark.parametrize("name", recipe_names())
+def test_every_recipe_runs_on_tiny_data(name, monkeypatch):
+    assert_no_key_repeats(yaml.compose(recipe_file(name).read_text()))
+    for source in (zoo.Planetoid, zoo.Heterophilous, zoo.Digits):
+        monkeypatch.setattr(source, "load", lambda _: Toy().load())
+    results = zoo.fit(name, trainer={"max_epochs": 2}).results
+    assert 0 <= results["test"]["accuracy"] <= 1
+
+
+@pytest.mark.parametrize("dataset", ["cora", "citeseer", "pubmed", "minesweeper", "tolokers"])
+def test_every_encoder_has_a_recipe(dataset):
+    texts = [recipe_file(name).read_text() for name in recipe_names() if f"/{dataset}/" in name]
+    assert all(any(f"class_path: {name}\n" in text for text in texts) for name in BUILT_IN)
+
+
+@pytest.mark.parametrize("suite", suite_names())
+def test_every_suite_names_real_recipes(suite):
+    entries = suite_entries(suite, [], {})
+    assert {values(entry.options, "config")[0] for entry in entries} <= set(recipe_names())

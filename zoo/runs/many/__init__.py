@@ -1,0 +1,1 @@
+"""Many runs: benchmarks, their leaderboards, and tuning."""

@@ -1,0 +1,134 @@
+"""Runs a benchmark's entries. Each run's folder is named by all that decides its result."""
+
+import json
+import logging
+import pickle
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from zoo.errors import UserError
+from zoo.memory import keep_freed_memory
+from zoo.runs.arguments import Option, option, to_options
+from zoo.runs.fit import parse_fit, quiet_lightning, run
+from zoo.runs.lightning_cli import ZooCLI
+from zoo.runs.many.suite import MAX_RUNS, Entry
+from zoo.runs.many.workers import side_by_side
+
+log = logging.getLogger("zoo")
+
+# The raw datasets of the benchmark in hand, as this process holds them.
+_sources: dict[str, Any] = {}
+
+
+@dataclass
+class Job:
+    """One run, and afterwards its results or why it failed."""
+
+    entry: Entry
+    seed: int
+    split: int | None
+    folder: Path | None = None
+    dataset: str = ""
+    published: dict[str, Any] | None = None
+    results: dict[str, Any] = field(default_factory=dict)
+    error: str | None = None
+
+    def __str__(self) -> str:
+        split = "" if self.split is None else f", split {self.split}"
+        return f"{self.entry.name}{split}, seed {self.seed}"
+
+
+def benchmark(
+    entries: Sequence[Entry], out: Path, workers: int = 1, wandb: str | None = None
+) -> list[Job]:
+    """Run what `out` does not hold yet. A job that fails gets its cause, and the rest go on."""
+    if (count := sum(entry.seeds * (entry.splits or 1) for entry in entries)) > MAX_RUNS:
+        raise UserError(f"That makes {count:,} runs. A benchmark can have {MAX_RUNS:,}.")
+    try:
+        jobs = [job for entry in entries for job in _plan(entry, out)]
+        # Entries that come to the same settings share their runs.
+        due = {job.folder: job for job in jobs if job.folder and not _finished(job.folder)}
+        log.info(f"{len(due)} of {len(jobs)} runs to do.")
+        ended = _run_all(list(due.values()), workers, wandb, out.resolve().name)
+        for number, (job, error) in enumerate(ended, 1):
+            job.error = error
+            log.info(f"[{number}/{len(due)}] {job}" + (f" failed: {error}" if error else ""))
+    finally:
+        _sources.clear()
+    for job in jobs:
+        if job.folder and _finished(job.folder):
+            job.results = json.loads((job.folder / "results.json").read_text())
+        elif job.folder:
+            job.error = due[job.folder].error
+    return jobs
+
+
+def _plan(entry: Entry, out: Path) -> Iterator[Job]:
+    for split in range(entry.splits) if entry.splits else [None]:
+        jobs = [Job(entry, seed, split) for seed in range(entry.seeds)]
+        try:
+            cli = ZooCLI(entry.on_split(split))
+            name = f"{re.sub(r'[^A-Za-z0-9]+', '-', entry.name)[-60:]}-{cli.identity(_sources)}"
+            for job in jobs:
+                job.folder = out / "runs" / f"{name.lstrip('-')}-{job.seed}"
+                job.dataset, job.published = cli.datamodule.title, _published(cli, entry)
+        except Exception as error:
+            for job in jobs:
+                job.error = _cause(error)
+        yield from jobs
+
+
+def _published(cli: ZooCLI, entry: Entry) -> dict[str, Any] | None:
+    """A recipe's published figure, unless the options make it another model or other data."""
+    keys = {key for key, _ in entry.options} - {"data.root"}
+    return (
+        None if any(key.startswith(("model", "data")) for key in keys) else cli.prepared.published
+    )
+
+
+def _finished(folder: Path) -> bool:
+    return (folder / "results.json").exists()
+
+
+def _run_all(
+    jobs: list[Job], workers: int, wandb: str | None, group: str
+) -> Iterator[tuple[Job, str | None]]:
+    work = partial(_run_one, wandb=wandb, group=group)
+    if workers == 1:
+        return ((job, work(job)) for job in jobs)
+    # As bytes, or torch would pass them through shared memory, of which containers have little.
+    return side_by_side(work, jobs, workers, partial(_start_worker, pickle.dumps(_sources)))
+
+
+def _start_worker(sources: bytes) -> None:
+    keep_freed_memory()
+    _sources.update(pickle.loads(sources))
+
+
+def _run_one(job: Job, wandb: str | None, group: str) -> str | None:
+    assert job.folder is not None
+    options: list[Option] = job.entry.on_split(job.split)
+    options += to_options({"seed_everything": job.seed, "out": job.folder, "wandb": wandb})
+    options.append(option("trainer.enable_progress_bar", False))
+    if (job.folder / "last.ckpt").exists():
+        options.append(option("ckpt_path", job.folder))
+    else:
+        shutil.rmtree(job.folder, ignore_errors=True)
+    try:
+        with quiet_lightning():
+            cli = parse_fit(options)
+            cli.datamodule.share_source(_sources)
+            run(cli, group=group, name=str(job))
+    except Exception as error:
+        return _cause(error)
+    return None
+
+
+def _cause(error: Exception) -> str:
+    text = " ".join(str(error).split())
+    return text if isinstance(error, UserError) else f"{type(error).__name__}: {text}"

@@ -1,0 +1,102 @@
+"""What a benchmark is to run: recipes, or a suite that crosses datasets with models."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from zoo.errors import UserError, unknown
+from zoo.runs.arguments import Option, option, to_options, values
+from zoo.runs.recipes import read_yaml, recipe_file, suite_file
+
+MAX_RUNS = 10_000
+_REPEATS = ("seeds", "splits", "folds")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One row of a leaderboard: the options of `zoo fit`, and how to repeat them.
+
+    Attributes:
+        name: The recipe, or `dataset/model` in a suite.
+        splits: How many values of `split_index` to run, or None to leave it as it is.
+    """
+
+    name: str
+    options: tuple[Option, ...]
+    seeds: int
+    splits: int | None
+
+    @property
+    def model(self) -> str:
+        return self.name.rpartition("/")[2].replace(".yaml", "")
+
+    @property
+    def command(self) -> str:
+        splits = [f"--splits={self.splits}"] if self.splits else []
+        words = ["zoo", "benchmark", *map(str, self.options), f"--seeds={self.seeds}", *splits]
+        return shlex.join(words)
+
+    def on_split(self, index: int | None) -> list[Option]:
+        return [*self.options, *([] if index is None else [option("data.split_index", index)])]
+
+
+def recipe_entries(
+    configs: Sequence[str], options: Sequence[Option], repeats: dict[str, int]
+) -> list[Entry]:
+    """An entry for each recipe; with none, one for the options alone."""
+    if not configs and not options:
+        raise UserError("Give --config RECIPE, as often as you like, or --suite NAME_OR_PATH.")
+    for config in configs:
+        recipe_file(config)
+    # A row must not pass for the recipe's model when the options have swapped it.
+    swapped = [*values(options, "model.encoder"), *values(options, "model.method")]
+    suffix = f" ({swapped[-1]})" if swapped and swapped[-1].isidentifier() else ""
+    return [
+        _entry(config + suffix, [option("config", config), *options], repeats)
+        for config in dict.fromkeys(configs)
+    ] or [_entry(f"model{suffix}", options, repeats)]
+
+
+def suite_entries(suite: str, options: Sequence[Option], repeats: dict[str, int]) -> list[Entry]:
+    """Later settings win: the suite's, the dataset's, the model's, the command line's."""
+    path = suite_file(suite)
+    shared = read_yaml(path)
+    datasets, models = (_named(shared.pop(key, None), key, path) for key in ("datasets", "models"))
+    entries = []
+    for dataset, of_dataset in datasets.items():
+        for model in map(str, of_dataset.pop("models", models)):
+            if model not in models:
+                raise unknown(f"model in {path} called", model, models)
+            settings = shared | of_dataset | models[model]
+            own_repeats = {key: settings.pop(key) for key in _REPEATS if key in settings}
+            words = []
+            for key, value in to_options(settings):
+                value = str(value).replace("{dataset}", dataset).replace("{model}", model)
+                # A suite's own files lie beside it.
+                if key in ("config", "plugin") and (path.parent / value).is_file():
+                    value = str(path.parent / value)
+                words.append(Option(key, value))
+            entries.append(_entry(f"{dataset}/{model}", [*words, *options], own_repeats | repeats))
+    return entries
+
+
+def _named(section: Any, key: str, path: object) -> dict[str, dict[str, Any]]:
+    if isinstance(section, list) and all(isinstance(name, str) for name in section):
+        section = dict.fromkeys(section)
+    valid = isinstance(section, dict) and all(isinstance(v, dict | None) for v in section.values())
+    if not (valid and section):
+        raise UserError(f"{path}: `{key}` must list names, or map each name to its options.")
+    return {str(name): dict(settings or {}) for name, settings in section.items()}
+
+
+def _entry(name: str, options: Sequence[Option], repeats: dict[str, Any]) -> Entry:
+    for key, count in repeats.items():
+        if not isinstance(count, int) or not 1 <= count <= MAX_RUNS:
+            raise UserError(f"{key} must be a count from 1 to {MAX_RUNS:,}, not {count!r}.")
+    for key in {"seed_everything", "out", "ckpt_path"} & {each.key for each in options}:
+        raise UserError(f"A benchmark sets {key} for each run. Leave it out.")
+    splits = repeats.get("splits", repeats.get("folds"))
+    if "folds" in repeats:
+        options = [*options, option("data.split", "kfold"), option("data.folds", repeats["folds"])]
+    return Entry(name, tuple(options), repeats.get("seeds", 1 if splits else 5), splits)

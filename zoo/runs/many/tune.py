@@ -1,0 +1,152 @@
+"""Searches a recipe's settings with Optuna. The test set is never scored."""
+
+import logging
+import statistics
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import optuna
+from lightning import Callback, LightningModule, Trainer
+from optuna.trial import TrialState
+
+from zoo.errors import UserError
+from zoo.files import digest, write_csv, write_text
+from zoo.runs.arguments import Option, prepare, to_options
+from zoo.runs.callbacks import Progress
+from zoo.runs.fit import train
+from zoo.runs.folder import refuse_used, sole_writer
+from zoo.runs.lightning_cli import ZooCLI
+from zoo.runs.many.search_space import search_space
+from zoo.runs.recipes import to_yaml
+from zoo.runs.scores import number
+
+log = logging.getLogger("zoo")
+
+# A trial is compared with the others so often, in epochs. Each look is a write to the storage.
+_PRUNE_EVERY = 25
+_SILENT = to_options({"trainer.enable_progress_bar": False, "trainer.enable_checkpointing": False})
+
+
+def settings_of(trial: optuna.trial.BaseTrial) -> dict[str, Any]:
+    """Its options, without the binary noise of a step such as 0.1."""
+    params = trial.params.items()
+    return {key: float(f"{x:.6g}") if isinstance(x, float) else x for key, x in params}
+
+
+class _Pruning(Callback):
+    def __init__(self, trial: optuna.Trial, progress: Progress) -> None:
+        self.trial, self.progress = trial, progress
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        epochs = trainer.current_epoch + 1
+        if epochs % _PRUNE_EVERY == 0 and self.progress.best:
+            self.trial.report(self.progress.best["score"], epochs)
+            if self.trial.should_prune():
+                raise optuna.TrialPruned
+
+
+class Tuner:
+    """A study of one recipe, kept in `out`.
+
+    Args:
+        options: Those of `zoo fit`. One that is given here is not searched.
+        space: Changes to the search space, by option. None leaves an option out.
+        seeds: How many seeds each trial's score is the mean of.
+        prune: Stop a trial whose best score so far is below the median of the earlier ones'.
+    """
+
+    def __init__(
+        self, options: Sequence[Option], out: Path, space: dict[str, Any], seeds: int, prune: bool
+    ) -> None:
+        self.options, self.out, self.seeds, self.prune = list(options), out, seeds, prune
+        self.sources: dict[str, Any] = {}
+        cli = ZooCLI(options, command="tune")
+        self.space, self.start = search_space(cli, space)
+        self.identity = digest(cli.identity(self.sources), self.space, seeds)
+        cli.model.attach(cli.datamodule)
+        self.monitor, self.fingerprint = cli.model.monitor, cli.datamodule.fingerprint
+        self.first_seed = int(cli.config.seed_everything)
+        # A misspelt option is refused now, not in every trial.
+        sample = optuna.create_study().ask(self.space).params
+        prepare([*self.options, *to_options(sample)])
+
+    def run(self, trials: int) -> optuna.Study:
+        """Go on until the study has so many trials."""
+        if not (self.out / "study.db").exists():
+            refuse_used(self.out)
+        with sole_writer(self.out):
+            study = self._open()
+            while (done := sum("outcome" in t.user_attrs for t in study.trials)) < trials:
+                trial = study.ask(self.space)
+                outcome = self._try(study, trial)
+                log.info(f"[{done + 1}/{trials}] {outcome}")
+                self._write(study)
+            self._write(study)
+        if not study.get_trials(states=[TrialState.COMPLETE]):
+            raise UserError(f"No trial finished. {self.out / 'trials.csv'} has the causes.")
+        return study
+
+    def _open(self) -> optuna.Study:
+        study = optuna.create_study(
+            storage=f"sqlite:///{quote(str(self.out.absolute() / 'study.db'))}",
+            study_name="zoo",
+            direction="maximize" if self.monitor[1] == "max" else "minimize",
+            load_if_exists=True,
+        )
+        if study.user_attrs.get("identity", self.identity) != self.identity:
+            raise UserError(f"{self.out} is a study of other settings or data. Choose a new --out.")
+        study.set_user_attr("identity", self.identity)
+        if not study.trials:
+            study.enqueue_trial(self.start)
+        for killed in study.get_trials(states=[TrialState.RUNNING]):
+            study.tell(killed.number, state=TrialState.FAIL)
+            study.enqueue_trial(killed.system_attrs.get("fixed_params", {}) | killed.params)
+        # With the same seed, a resumed study would draw its first trials again.
+        study.sampler = optuna.samplers.TPESampler(seed=self.first_seed + len(study.trials))
+        study.pruner = optuna.pruners.MedianPruner(n_warmup_steps=2 * _PRUNE_EVERY)
+        return study
+
+    def _try(self, study: optuna.Study, trial: optuna.Trial) -> str:
+        value, state = None, TrialState.FAIL
+        try:
+            value = statistics.fmean(self._score(trial, repeat) for repeat in range(self.seeds))
+            state, outcome = TrialState.COMPLETE, f"{self.monitor[0]} {number(value)}"
+        except optuna.TrialPruned:
+            state, outcome = TrialState.PRUNED, "pruned"
+        except (UserError, RuntimeError) as error:
+            outcome = f"failed: {' '.join(str(error).split())}"
+        trial.set_user_attr("outcome", outcome)
+        study.tell(trial, value, state)
+        return outcome
+
+    def _score(self, trial: optuna.Trial, repeat: int) -> float:
+        settings = settings_of(trial) | {"seed_everything": self.first_seed + repeat}
+        cli = ZooCLI([*self.options, *to_options(settings), *_SILENT])
+        cli.datamodule.share_source(self.sources)
+        cli.model.attach(cli.datamodule)
+        if (cli.model.monitor, cli.datamodule.fingerprint) != (self.monitor, self.fingerprint):
+            raise UserError(
+                "It changes the data, the split or the metric, so it cannot be compared."
+            )
+        progress = Progress(self.monitor, cli.config.patience)
+        train(cli, progress, [_Pruning(trial, progress)] if self.prune and repeat == 0 else [])
+        if progress.best is None:
+            raise UserError("It never validated.")
+        return float(progress.best["score"])
+
+    def _write(self, study: optuna.Study) -> None:
+        rows = [
+            {
+                "trial": trial.number,
+                self.monitor[0]: trial.value if trial.state == TrialState.COMPLETE else None,
+                **settings_of(trial),
+                "outcome": trial.user_attrs.get("outcome", "interrupted"),
+            }
+            for trial in study.trials
+        ]
+        write_csv(self.out / "trials.csv", rows)
+        if study.get_trials(states=[TrialState.COMPLETE]):
+            best = ZooCLI([*self.options, *to_options(settings_of(study.best_trial))])
+            write_text(self.out / "best.yaml", to_yaml(best.settings()))
