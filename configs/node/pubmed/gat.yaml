@@ -6,7 +6,7 @@ model:
     weight_decay: 0.001
     encoder:
       class_path: GAT
-      init_args: {dropout: 0.6, input_dropout: 0.6, attention_dropout: 0.6}
+      init_args: {dropout: 0.6, input_dropout: 0.6}
 data: {class_path: Planetoid, init_args: {name: PubMed, scaling: l1}}
 trainer: {max_epochs: 500}
 published:

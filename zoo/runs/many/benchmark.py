@@ -13,11 +13,12 @@ from typing import Any
 
 from zoo.errors import UserError
 from zoo.memory import keep_freed_memory
-from zoo.runs.arguments import Option, option, to_options
-from zoo.runs.fit import parse_fit, quiet_lightning, run
+from zoo.runs.arguments import to_options
+from zoo.runs.fit import quiet_lightning, run
 from zoo.runs.lightning_cli import ZooCLI
 from zoo.runs.many.suite import MAX_RUNS, Entry
 from zoo.runs.many.workers import side_by_side
+from zoo.runs.restore import resumed
 
 log = logging.getLogger("zoo")
 
@@ -33,6 +34,8 @@ class Job:
     seed: int
     split: int | None
     folder: Path | None = None
+    # Resolved when the benchmark starts, so that editing a recipe meanwhile changes nothing.
+    settings: dict[str, Any] = field(default_factory=dict)
     dataset: str = ""
     published: dict[str, Any] | None = None
     results: dict[str, Any] = field(default_factory=dict)
@@ -74,7 +77,9 @@ def _plan(entry: Entry, out: Path) -> Iterator[Job]:
         try:
             cli = ZooCLI(entry.on_split(split))
             name = f"{re.sub(r'[^A-Za-z0-9]+', '-', entry.name)[-60:]}-{cli.identity(_sources)}"
+            settings = cli.settings()
             for job in jobs:
+                job.settings = settings | {"seed_everything": job.seed}
                 job.folder = out / "runs" / f"{name.lstrip('-')}-{job.seed}"
                 job.dataset, job.published = cli.datamodule.title, _published(cli, entry)
         except Exception as error:
@@ -112,16 +117,16 @@ def _start_worker(sources: bytes) -> None:
 
 def _run_one(job: Job, wandb: str | None, group: str) -> str | None:
     assert job.folder is not None
-    options: list[Option] = job.entry.on_split(job.split)
-    options += to_options({"seed_everything": job.seed, "out": job.folder, "wandb": wandb})
-    options.append(option("trainer.enable_progress_bar", False))
-    if (job.folder / "last.ckpt").exists():
-        options.append(option("ckpt_path", job.folder))
-    else:
-        shutil.rmtree(job.folder, ignore_errors=True)
+    settings = dict(job.settings)
+    given = {"plugin": settings.pop("plugin", []), "out": job.folder, "wandb": wandb}
+    options = to_options(given | {"trainer.enable_progress_bar": False})
     try:
         with quiet_lightning():
-            cli = parse_fit(options)
+            if (job.folder / "last.ckpt").exists():
+                cli = resumed([*options, *to_options({"ckpt_path": job.folder})])
+            else:
+                shutil.rmtree(job.folder, ignore_errors=True)
+                cli = ZooCLI(options, [settings])
             cli.datamodule.share_source(_sources)
             run(cli, group=group, name=str(job))
     except Exception as error:

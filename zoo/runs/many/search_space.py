@@ -26,7 +26,7 @@ def search_space(cli: ZooCLI, overrides: dict[str, Any]) -> tuple[Space, dict[st
         # A pretrained encoder's architecture is settled.
         owners = {"model": task} | ({} if task.pretrained else owners)
     ranges: SearchSpace = {}
-    start = {}
+    start: dict[str, Any] = {}
     for prefix, part in owners.items():
         start |= {f"{prefix}.{name}": plain(value) for name, value in part.arguments.items()}
         for name, choices in part.search_space.items():
