@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from zoo.registry import register as register
     from zoo.runs.fit import Run as Run
     from zoo.runs.fit import fit as fit
+    from zoo.runs.predict import embed as embed
+    from zoo.runs.predict import predict as predict
     from zoo.tasks import Task as Task
     from zoo.tasks import load as load
 
@@ -27,8 +29,10 @@ _HOMES = {
     "Source": "zoo.data",
     "Task": "zoo.tasks",
     "UserError": "zoo.errors",
+    "embed": "zoo.runs.predict",
     "fit": "zoo.runs.fit",
     "load": "zoo.tasks",
+    "predict": "zoo.runs.predict",
     "register": "zoo.registry",
 }
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,7 +12,8 @@ from pathlib import Path
 import platformdirs
 import xxhash
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# What a spreadsheet would compute. Ids such as -5 and @bob are safe as they are.
+FORMULA = r"^[=\t\r]|^[-+@].*[-+*/^&=(|!<>]"
 
 
 def cache_folder() -> Path:
@@ -60,7 +62,7 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
 
 
 def _inert(value: object) -> object:
-    return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
+    return f"'{value}" if isinstance(value, str) and re.search(FORMULA, value) else value
 
 
 def write_text(path: Path, text: str) -> None:

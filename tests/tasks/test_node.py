@@ -99,7 +99,7 @@ def test_the_run_says_what_the_encoder_ignores(caplog):
 
 
 def test_label_propagation_gives_unreached_nodes_the_training_mean():
-    graph = zoo.Graph(edge_index=torch.tensor([[0], [3]]), num_nodes=5)
+    graph = zoo.Graph(edge_index=torch.tensor([[0], [3]]), num_nodes=5, n_id=torch.arange(5))
     method = zoo.LabelPropagation()
     method.fit(graph.replace(target_index=torch.arange(3)), torch.tensor([[6.0], [0.0], [0.0]]))
     scores = method.score(graph.replace(target_index=torch.tensor([3, 4])))

@@ -1,17 +1,19 @@
 """Dispatch. Nothing heavy is imported until a command needs it."""
 
-import logging
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 from zoo.errors import UserError, unknown
 from zoo.memory import keep_freed_memory
+from zoo.notices import log, print_each_once
 
 COMMANDS = {
     "fit": ("training", "Train a model, keep its best epoch, and test that once."),
     "validate": ("training", "Score a run on its validation set."),
     "test": ("training", "Score a run on its test set."),
+    "predict": ("outputs", "Write a run's predictions, for its own data or for new tables."),
+    "embed": ("outputs", "Write node vectors: a run's, or with no run, node2vec's."),
     "benchmark": ("many", "Run recipes over seeds or splits, and write a leaderboard."),
     "tune": ("many", "Search a recipe's settings on validation data."),
     "list": ("catalogue", "List the models, tasks, data modules and recipes."),
@@ -38,9 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if command == "--version":
         print(import_module("importlib.metadata").version("gnn-zoo"))
         return 0
-    logger, handler = logging.getLogger("zoo"), logging.StreamHandler()
-    logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
+    handler = print_each_once()
     try:
         if command not in COMMANDS:
             raise unknown("command", command, COMMANDS)
@@ -53,4 +53,4 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     finally:
-        logger.removeHandler(handler)
+        log.removeHandler(handler)

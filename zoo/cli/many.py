@@ -1,8 +1,8 @@
 """`zoo benchmark` and `zoo tune`."""
 
-import argparse
 from pathlib import Path
 
+from zoo.cli.parsing import count, parser_for
 from zoo.cli.printing import columns
 from zoo.errors import UserError
 from zoo.runs.recipes import parse_yaml, read_yaml
@@ -10,14 +10,14 @@ from zoo.runs.scores import number
 
 
 def benchmark_command(words: list[str]) -> int:
-    parser = _parser("benchmark", "Any other option of zoo fit applies to every run.")
+    parser = parser_for("benchmark", "Any other option of zoo fit applies to every run.")
     add = parser.add_argument
     add("-c", "--config", action="append", default=[], help="a recipe; repeat it for more")
     add("--suite", help="a suite's name or a YAML file")
-    add("--seeds", type=_count, help="runs on each split (5, or 1 with several splits)")
-    add("--splits", type=_count, help="use so many of the data's own splits, or random ones")
-    add("--folds", type=_count, help="cross-validate over so many folds")
-    add("--jobs", type=_count, default=1, help="runs side by side")
+    add("--seeds", type=count, help="runs on each split (5, or 1 with several splits)")
+    add("--splits", type=count, help="use so many of the data's own splits, or random ones")
+    add("--folds", type=count, help="cross-validate over so many folds")
+    add("--jobs", type=count, default=1, help="runs side by side")
     add("--out", type=Path, default=Path("board"), help="the folder; its finished runs are kept")
     add("--wandb", metavar="PROJECT", help="log the runs as a group, and the table")
     given, rest = parser.parse_known_args(words)
@@ -47,10 +47,12 @@ def benchmark_command(words: list[str]) -> int:
 
 
 def tune_command(words: list[str]) -> None:
-    parser = _parser("tune", "Takes --config and the other options of zoo fit, which stay fixed.")
+    parser = parser_for(
+        "tune", "Takes --config and the other options of zoo fit, which stay fixed."
+    )
     add = parser.add_argument
-    add("--trials", type=_count, default=50, help="how many the study is to have in all")
-    add("--seeds", type=_count, default=1, help="score each trial by the mean of so many")
+    add("--trials", type=count, default=50, help="how many the study is to have in all")
+    add("--seeds", type=count, default=1, help="score each trial by the mean of so many")
     add("--space", help="changes to the search space: a YAML file, or YAML text")
     add("--no-prune", dest="prune", action="store_false", help="train every trial to its end")
     add("--out", type=Path, default=Path("study"), help="the folder; a study in it goes on")
@@ -76,13 +78,3 @@ def tune_command(words: list[str]) -> None:
     print(f"Best {tuner.monitor[0]}: {number(best.value)}, in trial {best.number}")
     print(columns([[key, str(value)] for key, value in settings_of(best).items()], "  "))
     print(f"Test it with: zoo benchmark --config {given.out / 'best.yaml'}")
-
-
-def _parser(command: str, epilog: str) -> argparse.ArgumentParser:
-    return argparse.ArgumentParser(prog=f"zoo {command}", epilog=epilog, allow_abbrev=False)
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"give a whole number from 1 up, not {text!r}")
-    return int(text)

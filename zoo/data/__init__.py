@@ -5,5 +5,15 @@ from zoo.data.digits import Digits
 from zoo.data.one_graph import OneGraph
 from zoo.data.pyg import Heterophilous, Planetoid, PyGDataset
 from zoo.data.source import Source
+from zoo.data.tables.module import GraphTables
 
-__all__ = ["DataModule", "Digits", "Heterophilous", "OneGraph", "Planetoid", "PyGDataset", "Source"]
+__all__ = [
+    "DataModule",
+    "Digits",
+    "GraphTables",
+    "Heterophilous",
+    "OneGraph",
+    "Planetoid",
+    "PyGDataset",
+    "Source",
+]

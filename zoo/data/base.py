@@ -38,8 +38,21 @@ class DataModule(Part, LightningDataModule):
         """Take the raw data from `pool`, or load it into it, and return a hash of it."""
         raise NotImplementedError
 
-    def bind(self, units: str, target: Target | None, fitted: Fitted | None = None) -> GraphInfo:
-        """Load and split the data. Transforms are fitted unless an earlier run's are given."""
+    def bind(
+        self,
+        units: str,
+        target: Target | None,
+        fitted: Fitted | None = None,
+        classes: tuple[str, ...] = (),
+    ) -> GraphInfo:
+        """Load the data and, if there is a target, split it.
+
+        Args:
+            units: What the task supervises.
+            target: How to read the labels, or None to read none.
+            fitted: An earlier run's transforms, in place of fitting new ones.
+            classes: A trained model's classes, whose numbers the labels are to have.
+        """
         raise NotImplementedError
 
     def plan(self, needs: Needs) -> None:
@@ -55,6 +68,10 @@ class DataModule(Part, LightningDataModule):
 
     def refuse_leak(self, earlier: dict[str, Any]) -> None:
         """Refuse to hold out units whose labels a model has already been given."""
+        raise NotImplementedError
+
+    def has_fitted_nodes(self) -> bool:
+        """Whether the nodes are exactly those of the run that made `fitted`."""
         raise NotImplementedError
 
     def on_after_batch_transfer(self, batch: Graph, dataloader_idx: int) -> Graph:

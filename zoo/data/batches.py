@@ -11,6 +11,7 @@ from zoo.graph import Graph, Needs, neighbourhood
 
 # Copying a neighbourhood out is worth it when it spares at least a tenth of the work.
 _WORTH_CUTTING = 0.9
+_FEW = 0.01
 
 
 class NodeBatches:
@@ -45,7 +46,9 @@ class NodeBatches:
         batch = self.graph.replace(target_index=self.targets)
         needs = self.needs
         local = needs.hops is not None and not (self.training and needs.trains_on_all_nodes)
-        if local and needs.trims:
+        # Any other encoder is trusted to keep to its hops only when few nodes are asked for.
+        few = self.labels is None and len(self.targets) < _FEW * self.graph.num_nodes
+        if local and (needs.trims or few) and len(self.targets) < self.graph.num_nodes:
             cut = self._cut(self.targets)
             rows = [cut.within(hops) for hops in range(needs.hops or 1)]
             if sum(rows) <= _WORTH_CUTTING * len(rows) * self.graph.num_nodes:

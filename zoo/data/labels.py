@@ -24,6 +24,14 @@ class Labels:
     def known(self) -> Tensor:
         return self.values >= 0 if self.kind == "class" else ~self.values.isnan().all(1)
 
+    def numbered_as(self, classes: tuple[str, ...]) -> "Labels":
+        """With a trained model's class numbers, if it knows every class that is here."""
+        if self.kind != "class" or not set(self.names) <= set(classes):
+            return self
+        numbers = {name: number for number, name in enumerate(classes)}
+        renumbered = torch.tensor([*(numbers[name] for name in self.names), -1])
+        return Labels(renumbered[self.values], "class", classes)
+
 
 def read_labels(
     labels: Tensor | None, names: tuple[str, ...], count: int, target: Target
@@ -45,7 +53,7 @@ def read_labels(
     if table.size(1) > 1:
         return Labels(table.float(), "multilabel", columns)
     classes = len(names) or int(table.nan_to_num(-1).max()) + 1
-    if not 2 <= classes <= MAX_CLASSES:
-        raise UserError(f"The labels have {classes} classes; 2 to {MAX_CLASSES:,} are needed.")
+    if classes > MAX_CLASSES:
+        raise UserError(f"The labels have {classes:,} classes; the limit is {MAX_CLASSES:,}.")
     names = names or tuple(map(str, range(classes)))
     return Labels(table[:, 0].nan_to_num(-1).long(), "class", names)

@@ -1,5 +1,7 @@
 """Transforms of a whole feature matrix. Their state is tensors and builtins."""
 
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -9,7 +11,7 @@ from torch import Tensor
 
 from zoo import ops
 from zoo.errors import UserError
-from zoo.ops import Features, Pattern, SparseMatrix
+from zoo.ops import Features, SparseMatrix
 
 Scaling = Literal["l1", "l2", "standard", "minmax"]
 
@@ -42,9 +44,10 @@ def apply_scaling(x: Features, state: dict[str, Any]) -> Features:
     if "shift" in state:
         return compact((ops.dense(x) - state["shift"]) / state["spread"])
     x = compact(x)
-    if state["scaling"] is None:
-        return x
-    p = 1 if state["scaling"] == "l1" else 2
+    return x if state["scaling"] is None else unit_rows(x, 1 if state["scaling"] == "l1" else 2)
+
+
+def unit_rows(x: Features, p: int) -> Features:
     if isinstance(x, Tensor):
         return torch.nn.functional.normalize(x, p)
     norms = x.with_values(x.values.abs() ** p).row_sums() ** (1 / p)
@@ -59,21 +62,35 @@ def compact(x: Features) -> Features:
     return x if isinstance(x, SparseMatrix) else SparseMatrix.from_tensor(x)
 
 
-def to_scipy(x: SparseMatrix) -> Any:
-    arrays = (x.values.numpy(), x.pattern.col.numpy(), x.pattern.rowptr.numpy())
-    return scipy.sparse.csr_array(arrays, shape=x.shape, copy=True)
+def side_by_side(*groups: Sequence[Any]) -> Features | None:
+    """One matrix of blocks of columns. Each group has rows and columns of its own."""
+    groups = tuple([_portable(block) for block in group] for group in groups)
+    blocks = [block for group in groups for block in group]
+    if not blocks:
+        return None
+    if len(groups) == 1 and all(isinstance(block, np.ndarray) for block in blocks):
+        return compact(torch.from_numpy(np.hstack(blocks, dtype=np.float32)))
+    rows = [scipy.sparse.hstack([*_as_sparse(group)], "csr") for group in groups]
+    return compact(SparseMatrix.from_scipy(scipy.sparse.block_diag(rows, "csr")))
 
 
-def from_scipy(matrix: Any) -> SparseMatrix:
-    matrix = scipy.sparse.csr_array(matrix, dtype=np.float32)
-    rowptr, col = torch.from_numpy(matrix.indptr).int(), torch.from_numpy(matrix.indices).int()
-    return SparseMatrix(Pattern(rowptr, col, matrix.shape[1]), torch.from_numpy(matrix.data))
+def _portable(block: Any) -> Any:
+    if isinstance(block, Tensor):
+        return block.numpy()
+    return block.to_scipy() if isinstance(block, SparseMatrix) else block
+
+
+def _as_sparse(blocks: Sequence[Any]) -> Iterator[Any]:
+    """Neighbouring dense blocks are converted together: a table may have thousands."""
+    for is_dense, members in itertools.groupby(blocks, lambda block: isinstance(block, np.ndarray)):
+        run = list(members)
+        yield from [scipy.sparse.csr_array(np.hstack(run))] if is_dense else run
 
 
 def _components(x: Features, count: int) -> Tensor:
     from sklearn.utils.extmath import randomized_svd
 
-    matrix = to_scipy(x) if isinstance(x, SparseMatrix) else x.numpy()
+    matrix = x.to_scipy() if isinstance(x, SparseMatrix) else x.numpy()
     right = randomized_svd(matrix, min(count, *x.shape), random_state=0)[2]
     return torch.from_numpy(right).T.contiguous()
 

@@ -1,23 +1,58 @@
 """What a source hands to its data module."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from zoo.data.base import STAGES, Stage
+from zoo.data.base import STAGES, Fitted, Stage, Target
+from zoo.data.cache import fingerprint
+from zoo.data.ids import Ids
+from zoo.data.labels import Labels, read_labels
 from zoo.data.scaling import compact
 from zoo.errors import UserError
-from zoo.files import digest
 from zoo.graph import Graph
 from zoo.ops import Features, SparseMatrix
 
 
+class RawGraph:
+    """One graph before anything is fitted on it.
+
+    Attributes:
+        identity: A hash of its content.
+        ids: The user's names for the nodes, or None if they are only numbered.
+        order: The nodes in the order in which the user gave them, if that is another.
+        is_dated: Whether the nodes have times of their own, and so are best split by time.
+    """
+
+    num_nodes: int
+    identity: str
+    ids: Ids | None = None
+    order: Tensor | None = None
+    is_dated = False
+
+    def read_labels(self, target: Target) -> Labels:
+        raise NotImplementedError
+
+    def graph_at(self, fitted: Fitted, until: float | None) -> Graph:
+        """The graph as it stood at a time, with `n_id`. What `fitted` lacks is fitted on it."""
+        raise NotImplementedError
+
+    def own_splits(self) -> dict[Stage, Tensor]:
+        """For each stage, a `[nodes, splits]` mask. Empty if it has none."""
+        return {}
+
+    def times(self) -> Tensor:
+        raise UserError("A split by time needs times. In tables, name them with --data.time.")
+
+    def groups(self) -> Tensor:
+        raise UserError("A split by group needs groups. In tables, name them with --data.group.")
+
+
 @dataclass
-class Source:
-    """One graph, with its labels kept apart.
+class Source(RawGraph):
+    """A graph that is already tensors, with its labels kept apart.
 
     Attributes:
         graph: Raw features and edges.
@@ -45,10 +80,7 @@ class Source:
             raise UserError(f"{count} edge weights are negative. Use them as edge features.")
         if graph.features is not None:
             self.graph = graph.replace(x=compact(graph.features))
-
-    @cached_property
-    def identity(self) -> str:
-        return fingerprint(self.graph)
+        self.num_nodes, self.identity = graph.num_nodes, fingerprint(self.graph)
 
     @staticmethod
     def from_pyg(data: Any) -> "Source":
@@ -68,24 +100,15 @@ class Source:
             splits = dict(zip(STAGES, torch.broadcast_tensors(*masks), strict=True))
         return Source(graph, data.y, splits=splits)
 
+    def read_labels(self, target: Target) -> Labels:
+        return read_labels(self.labels, self.label_names, self.num_nodes, target)
 
-def fingerprint(*values: Any) -> str:
-    """A hash of graphs, tensors and builtins."""
-    return digest(*(part for value in values for part in _hashable(value)))
+    def graph_at(self, fitted: Fitted, until: float | None) -> Graph:
+        fitted.setdefault("featureless", self.graph.features is None)
+        return self.graph.replace(n_id=torch.arange(self.num_nodes))
 
-
-def _hashable(value: Any) -> list[object]:
-    if isinstance(value, Graph):
-        return _hashable(value.stored)
-    if isinstance(value, dict):
-        return _hashable(sorted(value.items()))
-    if isinstance(value, list | tuple):
-        return [part for item in value for part in _hashable(item)]
-    if isinstance(value, SparseMatrix):
-        return _hashable([value.shape, value.pattern.rowptr, value.pattern.col, value.values])
-    if isinstance(value, Tensor):
-        return [tuple(value.shape), value.cpu().contiguous().numpy().reshape(-1).data]
-    return [value]
+    def own_splits(self) -> dict[Stage, Tensor]:
+        return self.splits
 
 
 def _matrix(values: Tensor) -> Tensor:

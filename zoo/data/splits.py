@@ -4,20 +4,28 @@ import torch
 from torch import Tensor
 
 from zoo.data.base import STAGES, Stage
-from zoo.errors import UserError
+from zoo.data.labels import Labels
+from zoo.errors import UserError, some
+from zoo.notices import tell
 
 Split = dict[Stage, Tensor]
 
 
-def given_split(masks: dict[Stage, Tensor], index: int, units: Tensor) -> Split:
-    """The labelled units of one of a dataset's own splits."""
+def given_split(
+    masks: dict[Stage, Tensor], index: int, units: Tensor, strata: Tensor, val: float
+) -> Split:
+    """The labelled units of a dataset's own split. With no validation part, one is drawn."""
     available = masks["train"].size(1)
     if index >= available:
         raise UserError(f"split_index is {index}, but the data's splits are 0 to {available - 1}.")
     member = torch.stack([masks[stage][units, index] for stage in STAGES])
     if overlap := int((member.sum(0) > 1).sum()):
         raise UserError(f"{overlap} nodes are in two parts of the split. Try --data.split random.")
-    return {stage: units[mask] for stage, mask in zip(STAGES, member, strict=True)}
+    parts = {stage: units[mask] for stage, mask in zip(STAGES, member, strict=True)}
+    if len(train := parts["train"]) and not len(parts["val"]):
+        tell(f"The split has no validation nodes, so {val:.0%} of the training ones serve.")
+        return random_split(train, strata[train], val, 0, 0) | {"test": parts["test"]}
+    return parts
 
 
 def random_split(units: Tensor, strata: Tensor, val: float, test: float, seed: int) -> Split:
@@ -34,6 +42,38 @@ def fold_split(units: Tensor, strata: Tensor, folds: int, index: int, val: float
     held_out[shuffled[strata[shuffled].argsort(stable=True)][index::folds]] = True
     inner = random_split(units[~held_out], strata[~held_out], val * folds / (folds - 1), 0, index)
     return inner | {"test": units[held_out]}
+
+
+def group_split(units: Tensor, groups: Tensor, val: float, test: float, seed: int) -> Split:
+    """Whole groups, in a random order, fill the parts to about their shares."""
+    distinct, member = groups.unique(return_inverse=True)
+    rank = torch.randperm(len(distinct), generator=torch.Generator().manual_seed(seed))
+    return _cut(units, _midpoints(rank[member]), val, test)
+
+
+def time_split(
+    units: Tensor, times: Tensor, val: float, test: float
+) -> tuple[Split, dict[Stage, float]]:
+    """The earliest train and the latest test; and up to when training and validation may see."""
+    if undated := int(times.isnan().sum()):
+        raise UserError(f"{undated} labelled nodes have no time. Date them, or blank their labels.")
+    parts = _cut(torch.arange(len(units)), _midpoints(times), val, test)
+    ends = {stage: float(times[parts[stage]].max()) for stage in STAGES[:2] if len(parts[stage])}
+    return {stage: units[part] for stage, part in parts.items()}, ends
+
+
+def tell_of_small_classes(labels: Labels, parts: Split) -> None:
+    for stage, nodes in parts.items() if labels.kind == "class" else ():
+        counts = labels.values[nodes].bincount(minlength=len(labels.names))
+        if absent := [labels.names[number] for number in (counts == 0).nonzero()[:, 0]]:
+            tell(f"{len(absent)} classes are too rare to have any {stage} nodes: {some(absent)}.")
+
+
+def _midpoints(keys: Tensor) -> Tensor:
+    """Each unit's place in [0, 1) when they are sorted. Equal keys share theirs."""
+    _, member, sizes = keys.unique(return_inverse=True, return_counts=True)
+    places: Tensor = ((sizes.cumsum(0) - sizes.double() / 2) / len(keys))[member]
+    return places
 
 
 def _cut(units: Tensor, position: Tensor, val: float, test: float) -> Split:

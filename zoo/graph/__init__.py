@@ -5,10 +5,12 @@ from zoo.graph.info import GraphInfo, LabelKind, Needs
 from zoo.graph.neighbourhood import neighbourhood
 from zoo.graph.structure import (
     adjacency,
+    join_edges,
     keep_edges,
     looped_adjacency,
     mean_adjacency,
     normalized_adjacency,
+    undirected_adjacency,
 )
 
 __all__ = [
@@ -17,9 +19,11 @@ __all__ = [
     "LabelKind",
     "Needs",
     "adjacency",
+    "join_edges",
     "keep_edges",
     "looped_adjacency",
     "mean_adjacency",
     "neighbourhood",
     "normalized_adjacency",
+    "undirected_adjacency",
 ]

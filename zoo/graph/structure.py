@@ -1,7 +1,9 @@
 """Structure to ask for through `graph.derived`. Row i of a matrix lists the edges into node i."""
 
+from collections.abc import Sequence
 from typing import Any
 
+import scipy.sparse
 import torch
 from torch import Tensor
 
@@ -63,6 +65,35 @@ def normalized_adjacency(graph: Graph) -> SparseMatrix:
     matrix, scale = graph.derived(looped_adjacency), _power(graph.derived(looped_degree), -0.5)
     by_source = matrix.values * scale.index_select(0, matrix.pattern.col)
     return matrix.with_values(by_source).scale_rows(scale)
+
+
+def undirected_adjacency(graph: Graph) -> SparseMatrix:
+    """A + Aᵀ, with repeated entries summed and each row's columns in order. For the CPU."""
+    source, target = graph.edge_index.int().numpy()
+    weights = torch.ones(len(source)) if graph.edge_weight is None else graph.edge_weight
+    matrix = scipy.sparse.csr_array((weights.numpy(), (target, source)), (graph.num_nodes,) * 2)
+    return SparseMatrix.from_scipy(matrix + matrix.T)
+
+
+def join_edges(sets: Sequence[dict[str, Tensor]]) -> dict[str, Tensor]:
+    """Several sets of `edge_` attributes as one. What a set lacks gets a neutral value."""
+    if len(sets) == 1:
+        return sets[0]
+    sizes = [edges["edge_index"].size(1) for edges in sets]
+    none = torch.zeros(2, 0, dtype=torch.long)
+    joined = {"edge_index": torch.cat([none, *(edges["edge_index"] for edges in sets)], 1)}
+    for name, like in {name: value for edges in sets for name, value in edges.items()}.items():
+        if name != "edge_index":
+            neutral = {"edge_weight": 1, "edge_time": -torch.inf}.get(name, 0)
+            joined[name] = torch.cat(
+                [
+                    edges[name]
+                    if name in edges
+                    else like.new_full((size, *like.shape[1:]), neutral)
+                    for edges, size in zip(sets, sizes, strict=True)
+                ]
+            )
+    return joined
 
 
 def keep_edges(graph: Graph, mask: Tensor) -> Graph:

@@ -32,13 +32,14 @@ class LabelPropagation(Method):
         self.steps, self.alpha = steps, alpha
 
     def fit(self, graph: Graph, answers: Tensor) -> None:
-        self.state = {"nodes": graph.target_index, "answers": answers}
+        self.state = {"nodes": graph.n_id[graph.target_index], "answers": answers}
 
     def score(self, graph: Graph) -> Tensor:
         matrix = graph.derived(normalized_adjacency)
         nodes, answers = (
             self.state[name].to(matrix.values.device) for name in ("nodes", "answers")
         )
+        nodes = torch.searchsorted(graph.n_id, nodes)
         # Spreading where answers are known, beside the answers, turns the sums into means.
         known = torch.cat([answers.nan_to_num(), answers.isfinite()], dim=1)
         spread = start = known.new_zeros(graph.num_nodes, known.size(1)).index_copy(0, nodes, known)

@@ -158,9 +158,9 @@ class GRAND(MLP):
     Args:
         steps: The highest power of the adjacency in the mean.
         node_dropout: The share of nodes whose features are dropped whole.
-        classic: Propagate the features themselves, and apply BatchNorm (if that is the norm) and
-            input dropout to the result, as the paper does. Otherwise input dropout comes first,
-            and only hidden vectors are propagated, which is many times faster.
+        classic: As in the paper: propagate the features themselves, then apply BatchNorm (if that
+            is the norm) and input dropout, and let each norm follow its activation. Otherwise input
+            dropout comes first and only hidden vectors are propagated, many times faster.
     """
 
     uses = Stack.uses
@@ -179,7 +179,7 @@ class GRAND(MLP):
         self.steps, self.node_dropout = steps, node_dropout
         self.late_dropout = self.input_dropout if classic else None
         if classic:
-            self.input_dropout = 0
+            self.input_dropout, self.norm_follows_activation = 0, True
 
     def conv(self, in_channels: int, index: int, info: GraphInfo) -> Conv:
         if index > 0:

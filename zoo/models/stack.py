@@ -44,6 +44,7 @@ class Stack(Encoder):
     trims = True
     # Whether the task's head holds the weights of the last of `num_layers`.
     head_is_layer = False
+    norm_follows_activation = False
     search_space: ClassVar[SearchSpace] = {
         "hidden_channels": [32, 64, 128, 256],
         "num_layers": {"low": 1, "high": 4},
@@ -121,11 +122,6 @@ class Stack(Encoder):
         ending = [self.end(self._combine(outputs), step, None)] if self.end.hops else []
         return [*map(ops.dense, outputs[1:]), *ending]
 
-    def _activate(self, x: Tensor) -> Tensor:
-        if self.activation != "relu":
-            x = getattr(nn.functional, self.activation)(x)
-        return ops.dropout(x, self.dropout, self.training, relu=self.activation == "relu")
-
     def _finish(self, graph: Graph, head: Linear | None) -> Tensor:
         outputs, step = self._run_blocks(graph)
         out: Tensor = self.end(self._combine(outputs), step, head)
@@ -143,10 +139,7 @@ class Stack(Encoder):
         outputs = [ops.dropout(x, self.dropout, self.training) if self.project_input else x]
         for block, hops in zip(self.blocks, self.block_hops, strict=True):
             step = step.before(-hops)
-            h = self._activate(block(outputs[-1], step))
-            if self.residual == "add" and outputs[-1].shape[-1] == h.size(-1):
-                h = h + ops.dense(ops.first_rows(outputs[-1], len(h)))
-            outputs.append(h)
+            outputs.append(block(outputs[-1], step))
         return outputs, step.before(-self.end.hops)
 
     def _combine(self, outputs: list[Features]) -> Features:
@@ -168,12 +161,19 @@ class _Block(nn.Module):
         width = stack.hidden_channels
         self.conv = conv
         self.skip = Linear(in_channels, width, bias=False) if stack.residual == "linear" else None
-        self.norm = _NORMS[stack.norm](width) if stack.norm else None
+        self.norm = _NORMS[stack.norm](width) if stack.norm else nn.Identity()
+        self.activation, self.dropout = getattr(nn.functional, stack.activation), stack.dropout
+        self.norm_last = stack.norm_follows_activation
+        self.adds_input = stack.residual == "add" and in_channels == width
 
     def forward(self, x: Features, step: Step) -> Tensor:
         h: Tensor = self.conv(x, step)
         if self.skip is not None:
             h = self.skip.add_product(h, ops.first_rows(x, step.rows))
-        if self.norm is not None:
-            h = self.norm(h)
-        return h
+        fused = self.activation is nn.functional.relu and not self.norm_last
+        if self.norm_last:
+            h = self.norm(self.activation(h))
+        else:
+            h = self.norm(h) if fused else self.activation(self.norm(h))
+        h = ops.dropout(h, self.dropout, self.training, relu=fused)
+        return h + ops.dense(ops.first_rows(x, step.rows)) if self.adds_input else h

@@ -5,11 +5,13 @@ from zoo.ops.attention import attend, pair_scores
 from zoo.ops.dispatch import lasting, reference_forms
 from zoo.ops.dropout import dropout
 from zoo.ops.sparse import Features, Pattern, SparseMatrix, dense, first_rows
+from zoo.ops.walks import Walker
 
 __all__ = [
     "Features",
     "Pattern",
     "SparseMatrix",
+    "Walker",
     "attend",
     "dense",
     "dropout",

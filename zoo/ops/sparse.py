@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
+import scipy.sparse
 import torch
 from torch import Tensor
 
@@ -67,6 +69,21 @@ class SparseMatrix:
         entries = x.to_sparse_coo().coalesce()
         row, col = entries.indices()
         return SparseMatrix.from_entries(row, col, entries.values(), (x.size(0), x.size(1)))
+
+    @staticmethod
+    def from_scipy(matrix: Any) -> "SparseMatrix":
+        matrix = scipy.sparse.csr_array(matrix, dtype="float32")
+        rowptr, col = (
+            _offsets(torch.from_numpy(matrix.indptr).diff()),
+            torch.from_numpy(matrix.indices),
+        )
+        return SparseMatrix(
+            Pattern(rowptr, col.int(), matrix.shape[1]), torch.from_numpy(matrix.data)
+        )
+
+    def to_scipy(self) -> Any:
+        arrays = (self.values.numpy(), self.pattern.col.numpy(), self.pattern.rowptr.numpy())
+        return scipy.sparse.csr_array(arrays, shape=self.shape, copy=True)
 
     @cached_property
     def T(self) -> "SparseMatrix":

@@ -1,6 +1,5 @@
 """What every task shares: building, training, scoring and saving."""
 
-import logging
 import math
 from dataclasses import asdict
 from functools import partial
@@ -15,6 +14,7 @@ from zoo.data.base import DataModule, Fitted, Target
 from zoo.errors import UserError, unknown
 from zoo.graph import Graph, GraphInfo, Needs
 from zoo.models import Encoder, Method
+from zoo.notices import tell
 from zoo.options import Count, DropRate, Fraction, NonNegative, Positive, SearchSpace
 from zoo.registry import Part, Spec, create
 from zoo.tasks.checkpoint import FORMAT, read_checkpoint
@@ -22,8 +22,6 @@ from zoo.tasks.divergence import diverged
 from zoo.tasks.objectives import LOWER_IS_BETTER, Objective
 from zoo.tasks.optimization import Schedule, make_optimizer, rate_factor
 from zoo.tasks.pretrained import Pretrained, freeze
-
-log = logging.getLogger("zoo")
 
 _EDGE_INPUTS = {"edge_weight": "weights", "edge_attr": "features", "edge_type": "relation types"}
 
@@ -98,6 +96,8 @@ class Task(Part, LightningModule):
         # The supervised units of every run that has shaped these weights.
         self.lineage: list[dict[str, Any]] = []
         self.scores: dict[str, dict[str, float]] = {}
+        # Whether `Trainer.predict` gives the encoder's vectors.
+        self.predicts_vectors = False
         self._monitor = monitor
         self._frozen_norms: list[nn.Module] = []
         self._evaluated: list[tuple[Tensor, Tensor]] = []
@@ -108,6 +108,10 @@ class Task(Part, LightningModule):
 
     def forward(self, batch: Graph) -> Tensor:
         """The outputs for the batch's targets."""
+        raise NotImplementedError
+
+    def embed(self, batch: Graph) -> Tensor:
+        """The encoder's vectors for the batch's targets."""
         raise NotImplementedError
 
     def loss(self, batch: Graph) -> Tensor:
@@ -147,18 +151,20 @@ class Task(Part, LightningModule):
         data = getattr(self.trainer, "datamodule", None)
         if not isinstance(data, DataModule):
             raise UserError("Give the Trainer one of zoo's data modules, as `datamodule=`.")
-        self.attach(data)
+        self.attach(data, labelled=stage != "predict")
         if stage == "fit":
             self.lineage.append(data.supervised())
         data.plan(self.needs())
 
-    def attach(self, data: DataModule) -> None:
+    def attach(self, data: DataModule, labelled: bool = True) -> None:
         """Build for this data, or, once built, check that it suits."""
         if self.info is None:
             self._start(data)
         else:
-            self._refuse_mismatch(self.info, data.bind(self.units, self.target, self.fitted))
-        for earlier in self.lineage:
+            target = self.target if labelled else None
+            info = data.bind(self.units, target, self.fitted, self.info.label_names)
+            self._refuse_mismatch(self.info, info, data, labelled)
+        for earlier in self.lineage if labelled else ():
             data.refuse_leak(earlier)
 
     def _start(self, data: DataModule) -> None:
@@ -167,7 +173,7 @@ class Task(Part, LightningModule):
         self.fitted, self.data_spec = data.fitted, data.spec
         if start:
             start.encoder(self.encoder)
-            self._refuse_mismatch(start.info, info, labels=False)
+            self._refuse_mismatch(start.info, info, data, labels=False)
         self.build(info)
         self.objective.fit(data.training_labels())
         if start:
@@ -175,13 +181,19 @@ class Task(Part, LightningModule):
             self.lineage = start.record["lineage"]
         if ignored := [_EDGE_INPUTS[name] for name in sorted(info.edge_inputs - self.model.uses)]:
             name = type(self.model).__name__
-            log.warning(f"{name} does not use the edges' {' or '.join(ignored)}.")
+            tell(f"{name} does not use the edges' {' or '.join(ignored)}.")
 
-    def _refuse_mismatch(self, built: GraphInfo, given: GraphInfo, labels: bool = True) -> None:
+    def _refuse_mismatch(
+        self, built: GraphInfo, given: GraphInfo, data: DataModule, labels: bool
+    ) -> None:
+        if not self.model.inductive and not data.has_fitted_nodes():
+            raise UserError(
+                f"This {type(self.model).__name__} knows only the nodes it was trained on, so it "
+                "cannot embed others. GraphSAGE can, as can any encoder without id_embeddings."
+            )
         names = ["num_node_features"]
         names += ["num_edge_features"] * ("edge_attr" in self.model.uses)
         names += ["num_relations"] * ("edge_type" in self.model.uses)
-        names += ["num_nodes"] * (not self.model.inductive)
         names += ["label_kind", "label_names"] * labels
         for name in names:
             if (before := getattr(built, name)) != (now := getattr(given, name)):
@@ -203,12 +215,21 @@ class Task(Part, LightningModule):
     def validation_step(self, batch: Graph, batch_idx: int) -> None:
         if self.method is not None and self.trainer.sanity_checking:
             return
-        out = self(batch)
-        if not out.isfinite().all():
-            raise diverged(self, partial(self, batch), self.current_epoch)
-        self._evaluated.append((out, batch.y))
+        self._evaluated.append((self._finite_outputs(batch), batch.y))
 
     test_step = validation_step
+
+    def predict_step(self, batch: Graph, batch_idx: int) -> Tensor:
+        """Probabilities, or values in the user's units, for the batch's targets."""
+        if self.predicts_vectors:
+            return self.embed(batch)
+        return self.objective.predict(self._finite_outputs(batch))
+
+    def _finite_outputs(self, batch: Graph) -> Tensor:
+        out: Tensor = self(batch)
+        if not out.isfinite().all():
+            raise diverged(self, partial(self, batch), self.current_epoch)
+        return out
 
     def on_validation_epoch_end(self) -> None:
         if self._evaluated:
@@ -278,7 +299,7 @@ class Task(Part, LightningModule):
         self.info, self.fitted = info, record["fitted"]
         self.data_spec, self.lineage = record["data"], record["lineage"]
         if self._trainer is not None:
-            self.setup("restore")
+            self.setup("predict" if self.trainer.state.fn == "predict" else "restore")
 
     @classmethod
     def load_from_checkpoint(cls, checkpoint_path: Any, *args: Any, **kwargs: Any) -> Self:

@@ -37,6 +37,11 @@ class NodeTask(Task):
         out = self._all_rows(batch)
         return out.index_select(0, batch.target_index) if "target_index" in batch else out
 
+    def embed(self, batch: Graph) -> Tensor:
+        if self.encoder is None:
+            raise UserError(f"{type(self.method).__name__} has no vectors. Train an encoder.")
+        return widened(self.encoder(batch)).index_select(0, batch.target_index)
+
     def _all_rows(self, batch: Graph) -> Tensor:
         assert self.encoder is not None
         return widened(self.encoder.project(batch, self.head))
@@ -70,6 +75,8 @@ class NodeClassification(NodeTask):
         self.temperature = consistency_temperature
 
     def make_objective(self, info: GraphInfo) -> Objective:
+        if info.num_classes < 2:
+            raise UserError(f"Every label is {info.label_names[0]!r}. Two classes are needed.")
         if self.consistency and info.label_kind != "class":
             raise UserError("consistency needs one class a node, not several labels.")
         objective = Classes if info.label_kind == "class" else MultiLabel

@@ -1,13 +1,15 @@
 """For each kind of label: the loss, the metrics, and the meaning of a model's output."""
 
-from collections.abc import Callable
-from typing import Literal
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from zoo.errors import UserError
+from zoo.ops.dispatch import Array
 from zoo.tasks import metrics
 
 Metric = Callable[[Tensor, Tensor], Tensor]
@@ -35,6 +37,10 @@ class Objective(nn.Module):
 
     def predict(self, out: Tensor) -> Tensor:
         """Probabilities, or values in the user's units."""
+        raise NotImplementedError
+
+    def columns(self, predicted: Tensor, names: Sequence[str]) -> dict[str, Any]:
+        """A prediction table's columns, starting with `prediction`."""
         raise NotImplementedError
 
     def answers(self, labels: Tensor) -> Tensor:
@@ -84,6 +90,14 @@ class Classes(Objective):
     def predict(self, out: Tensor) -> Tensor:
         return out.softmax(1)
 
+    def columns(self, predicted: Tensor, names: Sequence[str]) -> dict[str, Any]:
+        chances = dict(zip(names, predicted.float().T.numpy(), strict=True))
+        chosen = self.chosen(predicted, np.array(names, object))
+        return {"prediction": chosen, **{f"probability_{name}": p for name, p in chances.items()}}
+
+    def chosen(self, predicted: Tensor, names: Array) -> Any:
+        return names[predicted.argmax(1).numpy()]
+
     def answers(self, labels: Tensor) -> Tensor:
         return F.one_hot(labels, self.width).float()
 
@@ -117,6 +131,9 @@ class MultiLabel(Classes):
 
     def predict(self, out: Tensor) -> Tensor:
         return out.sigmoid()
+
+    def chosen(self, predicted: Tensor, names: Array) -> Any:
+        return ["|".join(names[row]) for row in (predicted > 0.5).numpy()]
 
     def answers(self, labels: Tensor) -> Tensor:
         return labels
@@ -163,6 +180,11 @@ class Values(Objective):
         values = out.double()
         values = values * values.new_tensor(self.spread) + values.new_tensor(self.shift)
         return values.sign() * values.abs().expm1() if self.log else values
+
+    def columns(self, predicted: Tensor, names: Sequence[str]) -> dict[str, Any]:
+        values = predicted.T.numpy()
+        each = {f"prediction_{name}": column for name, column in zip(names, values, strict=True)}
+        return {"prediction": values[0], **(each if len(names) > 1 else {})}
 
     def answers(self, labels: Tensor) -> Tensor:
         centred = self._warped(labels) - labels.new_tensor(self.shift)

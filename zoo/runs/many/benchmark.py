@@ -1,7 +1,6 @@
 """Runs a benchmark's entries. Each run's folder is named by all that decides its result."""
 
 import json
-import logging
 import pickle
 import re
 import shutil
@@ -13,14 +12,13 @@ from typing import Any
 
 from zoo.errors import UserError
 from zoo.memory import keep_freed_memory
+from zoo.notices import log, print_each_once
 from zoo.runs.arguments import to_options
 from zoo.runs.fit import quiet_lightning, run
 from zoo.runs.lightning_cli import ZooCLI
 from zoo.runs.many.suite import MAX_RUNS, Entry
 from zoo.runs.many.workers import side_by_side
 from zoo.runs.restore import resumed
-
-log = logging.getLogger("zoo")
 
 # The raw datasets of the benchmark in hand, as this process holds them.
 _sources: dict[str, Any] = {}
@@ -112,6 +110,7 @@ def _run_all(
 
 def _start_worker(sources: bytes) -> None:
     keep_freed_memory()
+    print_each_once()
     _sources.update(pickle.loads(sources))
 
 

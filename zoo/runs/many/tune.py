@@ -1,6 +1,5 @@
 """Searches a recipe's settings with Optuna. The test set is never scored."""
 
-import logging
 import statistics
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ from optuna.trial import TrialState
 
 from zoo.errors import UserError
 from zoo.files import digest, write_csv, write_text
+from zoo.notices import log
 from zoo.runs.arguments import Option, prepare, to_options
 from zoo.runs.callbacks import Progress
 from zoo.runs.fit import train
@@ -21,8 +21,6 @@ from zoo.runs.lightning_cli import ZooCLI
 from zoo.runs.many.search_space import search_space
 from zoo.runs.recipes import to_yaml
 from zoo.runs.scores import number
-
-log = logging.getLogger("zoo")
 
 # A trial is compared with the others so often, in epochs. Each look is a write to the storage.
 _PRUNE_EVERY = 25

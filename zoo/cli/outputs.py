@@ -1,0 +1,90 @@
+"""`zoo predict` and `zoo embed`."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from zoo.cli.parsing import count, parser_for
+from zoo.data import OneGraph
+from zoo.errors import UserError
+from zoo.runs import output, predict
+from zoo.runs.arguments import option, split
+from zoo.runs.fit import quiet_lightning
+from zoo.runs.lightning_cli import ZooCLI
+from zoo.runs.restore import restored
+
+_EPILOG = "Options of zoo fit, such as --data.nodes and --data.edges, replace the run's."
+
+
+def predict_command(words: list[str]) -> None:
+    given, rest = _parser("predict", output.TABLES).parse_known_args(words)
+    output.refuse_unfit(given.output, output.TABLES)
+    with quiet_lightning():
+        table = predict.prediction_table(*_trained(given, rest, "predict"), given.select)
+    output.write_table(table, given.output)
+    print(f"Wrote {len(table):,} predictions to {given.output}")
+
+
+def embed_command(words: list[str]) -> None:
+    parser = _parser("embed", output.VECTORS)
+    parser.add_argument("--float16", action="store_true", help="halve the size")
+    add = parser.add_argument_group("node2vec, when there is no --ckpt_path").add_argument
+    add("--width", type=count, help="of the vectors (64)")
+    add("--p", type=_bias, help="a high value keeps a walk from stepping back (1)")
+    add("--q", type=_bias, help="a low value leads a walk outward (1)")
+    given, rest = parser.parse_known_args(words)
+    output.refuse_unfit(given.output, output.VECTORS)
+    walks = {name: value for name in ("width", "p", "q") if (value := getattr(given, name))}
+    with quiet_lightning():
+        if given.ckpt_path and walks:
+            raise UserError(f"--{next(iter(walks))} is node2vec's. A run's vectors are as trained.")
+        if given.ckpt_path:
+            names, vectors = predict.node_vectors(*_trained(given, rest, "embed"), given.select)
+        else:
+            options = split(rest)
+            if not {"data", "config"} & {each.key for each in options}:
+                raise UserError("Give --ckpt_path RUN, or for node2vec --data and its options.")
+            # The parser wants a task, though none is trained.
+            unused = [option("model", "NodeClassification"), option("data.structure", [])]
+            cli = ZooCLI([*unused, *options], command="embed")
+            walks["seed"] = cli.config.seed_everything
+            names, vectors = predict.node2vec_vectors(_data(cli, given), given.select, **walks)
+    vectors = vectors.half() if given.float16 else vectors.float()
+    if not vectors.isfinite().all():
+        raise UserError("Some values are not finite at this precision. Leave out --float16.")
+    output.write_vectors(names, vectors, given.output)
+    print(f"Wrote {len(vectors):,} vectors of {vectors.size(1)} to {given.output}")
+
+
+def _parser(command: str, suffixes: tuple[str, ...]) -> argparse.ArgumentParser:
+    parser = parser_for(command, _EPILOG)
+    parser.add_argument("--ckpt_path", help="a run folder or a .ckpt file")
+    parser.add_argument(
+        "--output", type=Path, required=True, help=f"a {' or '.join(suffixes)} file"
+    )
+    parser.add_argument(
+        "--select",
+        default="all",
+        help="all, new (not in the training graph), unlabelled, or a file of ids",
+    )
+    return parser
+
+
+def _trained(given: argparse.Namespace, rest: list[str], command: str) -> tuple[Any, Any, Any]:
+    checkpoint = [option("ckpt_path", given.ckpt_path)] if given.ckpt_path else []
+    cli = restored([*checkpoint, *split(rest)], command)
+    output.refuse_input(given.output, cli.model.data_spec)
+    return cli.model, _data(cli, given), cli.make_trainer(**predict.QUIET)  # type: ignore[arg-type]
+
+
+def _data(cli: ZooCLI, given: argparse.Namespace) -> OneGraph:
+    output.refuse_input(given.output, cli.datamodule.spec, given.select)
+    if not isinstance(cli.datamodule, OneGraph):
+        raise UserError(f"{cli.datamodule.title} is not one graph, so it has no nodes to list.")
+    return cli.datamodule
+
+
+def _bias(text: str) -> float:
+    if not 0.01 <= float(text) <= 100:
+        raise argparse.ArgumentTypeError("give a number from 0.01 to 100")
+    return float(text)

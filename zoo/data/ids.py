@@ -1,0 +1,75 @@
+"""The user's own names for the nodes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+from torch import Tensor
+
+TEXT = pa.large_string()
+
+
+@dataclass(frozen=True)
+class Ids:
+    """Nodes are numbered type after type, and within a type in the order of their ids.
+
+    That makes the numbering the same whatever the order of a table's rows.
+    """
+
+    by_type: dict[str, pa.Array]
+
+    @staticmethod
+    def counting(count: int) -> "Ids":
+        return Ids({"": pa.array(np.arange(count)).cast(TEXT)})
+
+    def __len__(self) -> int:
+        return sum(map(len, self.by_type.values()))
+
+    def span(self, kind: str) -> slice:
+        kinds = list(self.by_type)
+        start = sum(len(self.by_type[before]) for before in kinds[: kinds.index(kind)])
+        return slice(start, start + len(self.by_type[kind]))
+
+    @property
+    def text(self) -> pa.Array:
+        return pa.concat_arrays(list(self.by_type.values()))
+
+    @property
+    def types(self) -> Tensor:
+        return torch.repeat_interleave(torch.tensor([len(ids) for ids in self.by_type.values()]))
+
+    def numbers(self, kind: str, ids: pa.Array) -> Tensor:
+        """The node of each id, or -1."""
+        found = pc.index_in(ids, self.by_type[kind]).fill_null(-1).to_numpy().astype(np.int64)
+        return torch.from_numpy(np.where(found < 0, -1, found + self.span(kind).start))
+
+    def among(self, other: "Ids") -> Tensor:
+        """Each node's number in `other`, or -1."""
+        return torch.cat(
+            [
+                other.numbers(kind, ids) if kind in other.by_type else torch.full((len(ids),), -1)
+                for kind, ids in self.by_type.items()
+            ]
+        )
+
+    def pack(self) -> dict[str, Any]:
+        """As tensors: a list of a million strings would take seconds to save and to load."""
+        packed = {}
+        for kind, ids in self.by_type.items():
+            _, offsets, data = pa.concat_arrays([ids]).buffers()
+            offsets = np.frombuffer(offsets, np.int64)[: len(ids) + 1]
+            data = np.frombuffer(data or b"", np.uint8)[: offsets[-1]]
+            packed[kind] = (torch.tensor(offsets), torch.tensor(data))
+        return packed
+
+    @staticmethod
+    def unpack(packed: dict[str, Any]) -> "Ids":
+        by_type = {}
+        for kind, (offsets, data) in packed.items():
+            buffers = (pa.py_buffer(part.numpy()) for part in (offsets, data))
+            by_type[kind] = pa.LargeStringArray.from_buffers(len(offsets) - 1, *buffers)
+            by_type[kind].validate(full=True)
+        return Ids(by_type)

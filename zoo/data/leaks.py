@@ -1,0 +1,63 @@
+"""Remembers which nodes a run was given labels for, so that no later run is scored on them."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+import torch
+from pandas.util import hash_array
+from torch import Tensor
+
+from zoo.data.base import STAGES
+from zoo.data.labels import Labels
+from zoo.data.source import RawGraph
+from zoo.data.splits import Split
+from zoo.errors import UserError
+
+# Two tables may use the same ids for different things. Then their labels disagree.
+_SAME_NODES_AGREE = 0.9
+
+
+def record(source: RawGraph, labels: Labels, parts: Split) -> dict[str, Any]:
+    seen = {stage: _keys(source, parts[stage]) for stage in STAGES[:2]}
+    answers = _answers(labels, parts["train"])
+    types = None if source.ids is None else source.ids.types[parts["train"]].unique()
+    return {"graph": source.identity, "types": types, "answers": answers, **seen}
+
+
+def refuse(source: RawGraph, labels: Labels, parts: Split, earlier: dict[str, Any]) -> None:
+    if earlier["graph"] != source.identity and not _same_nodes(source, labels, earlier):
+        return
+    for used, held_out in itertools.combinations(STAGES, 2):
+        if count := int(torch.isin(_keys(source, parts[held_out]), earlier[used]).sum()):
+            raise UserError(
+                f"{count} {held_out} nodes were in the {used} set of the run that made these "
+                "weights, so their score would be too good. Use that run's split, or a split "
+                "column that holds out other nodes."
+            )
+
+
+def _same_nodes(source: RawGraph, labels: Labels, earlier: dict[str, Any]) -> bool:
+    """Whether edited tables still describe the nodes that the earlier run trained on."""
+    if source.ids is None or earlier["types"] is None:
+        return False
+    known = labels.known.nonzero()[:, 0]
+    _, now, before = np.intersect1d(_keys(source, known), earlier["train"], return_indices=True)
+    agree = _answers(labels, known[now]) == earlier["answers"][before]
+    return not len(agree) or bool(agree.float().mean() >= _SAME_NODES_AGREE)
+
+
+def _keys(source: RawGraph, nodes: Tensor) -> Tensor:
+    if source.ids is None:
+        return nodes
+    return _hashed(source.ids.text.take(nodes.numpy()).to_numpy(False)) + source.ids.types[nodes]
+
+
+def _answers(labels: Labels, nodes: Tensor) -> Tensor:
+    if labels.kind == "class":
+        return _hashed(np.array(labels.names, object))[labels.values[nodes]]
+    return _hashed(labels.values[nodes].nansum(1).numpy())
+
+
+def _hashed(values: Any) -> Tensor:
+    return torch.from_numpy(hash_array(values, categorize=False).view(np.int64))

@@ -1,0 +1,90 @@
+"""Node features that are computed from the edges alone."""
+
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+from zoo import ops
+from zoo.data.node2vec import node2vec
+from zoo.graph import Graph, adjacency, undirected_adjacency
+
+Structure = Literal["degree", "pagerank", "community", "spectral", "node2vec"]
+
+# Their axes mean nothing in another graph, so their values are kept with the model.
+PER_GRAPH = ("community", "spectral", "node2vec")
+_WIDTH = 64
+_COMMUNITIES = 32
+
+
+def structure_features(graph: Graph, name: Structure, state: dict[str, Any]) -> Tensor:
+    """One kind of feature for every node. An empty `state` is fitted."""
+    if name in PER_GRAPH:
+        if not state:
+            make = {"community": communities, "spectral": spectral, "node2vec": node2vec}[name]
+            state["values"] = make(graph)
+        values: Tensor = state["values"]
+        if name == "community":
+            return torch.nn.functional.one_hot(values).float()
+        return torch.nn.functional.normalize(values) * values.size(1) ** 0.5 / 2
+    values = degrees(graph).log1p() if name == "degree" else pagerank(graph)[:, None].log()
+    if not state:
+        spread, state["shift"] = torch.std_mean(values, dim=0, correction=0)
+        state["spread"] = spread.masked_fill(spread < 1e-6, 1)
+    scaled: Tensor = (values - state["shift"]) / state["spread"]
+    return scaled
+
+
+def degrees(graph: Graph) -> Tensor:
+    """In and out."""
+    source, target = graph.edge_index
+    counts = [ends.bincount(minlength=graph.num_nodes) for ends in (target, source)]
+    return torch.stack(counts, 1).float()
+
+
+def pagerank(graph: Graph, damping: float = 0.85) -> Tensor:
+    """Scaled to a mean of 1, so that it compares across graphs of different sizes."""
+    matrix = graph.derived(adjacency)
+    outflow = matrix.values.new_zeros(graph.num_nodes).index_add(
+        0, matrix.pattern.col, matrix.values
+    )
+    share = outflow.reciprocal().masked_fill(outflow == 0, 0)[:, None]
+    rank = torch.ones(graph.num_nodes, 1)
+    for _ in range(50):
+        rank = damping * ops.spmm(matrix, rank * share)
+        rank += 1 - rank.mean()
+    return rank[:, 0]
+
+
+def spectral(graph: Graph) -> Tensor:
+    """Leading eigenvectors of the normalised adjacency, by subspace iteration.
+
+    Adding the mean degree to every degree keeps small components from taking them all.
+    """
+    matrix = graph.derived(undirected_adjacency)
+    degree = matrix.row_sums()
+    scale = (degree + degree.mean()).clamp(min=1e-12).rsqrt()
+    matrix = matrix.with_values(matrix.values * scale[matrix.pattern.col]).scale_rows(scale)
+    width = min(_WIDTH, graph.num_nodes)
+    basis = torch.randn(graph.num_nodes, width, generator=torch.Generator().manual_seed(0))
+    for _ in range(5):
+        for _ in range(4):
+            # The shift favours the smooth end of the spectrum over the oscillating one.
+            basis = ops.spmm(matrix, basis).add_(basis, alpha=0.3)
+        basis = _orthonormal(basis)
+    return basis
+
+
+def _orthonormal(basis: Tensor) -> Tensor:
+    """By the Gram matrix, which is several times faster than QR on a tall one."""
+    values, vectors = torch.linalg.eigh((basis.T @ basis).double())
+    return basis @ (vectors * values.clamp(min=values[-1] * 1e-7).rsqrt()).float()
+
+
+def communities(graph: Graph) -> Tensor:
+    """The cluster of each node, by k-means on the spectral features."""
+    from sklearn.cluster import MiniBatchKMeans
+
+    points = torch.nn.functional.normalize(graph.derived(spectral)).numpy()
+    clusters = MiniBatchKMeans(min(_COMMUNITIES, 1 + len(points) // 20), n_init=3, random_state=0)
+    return torch.from_numpy(clusters.fit_predict(points)).long()

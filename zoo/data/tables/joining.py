@@ -1,0 +1,165 @@
+"""Numbers the nodes, and reads the edge tables into rows of those numbers."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+from torch import Tensor
+
+from zoo.data.ids import TEXT, Ids
+from zoo.data.tables.layout import Layout
+from zoo.data.tables.nodes import NodeFiles
+from zoo.data.tables.reading import read_table
+from zoo.data.tables.table import Column, Table
+from zoo.errors import UserError, some, unknown
+from zoo.notices import tell
+
+
+def join(layout: Layout, nodes: dict[str, NodeFiles]) -> dict[str, Any]:
+    """The ids, the order in which the files first give them, and a record for each edge table."""
+    listed = {kind: _distinct(files.listed().values()) for kind, files in nodes.items()}
+    tables, columns = {}, {}
+    # For each table and end: the distinct ids, and which of them each row has.
+    ends: dict[tuple[str, int], pa.DictionaryArray] = {}
+    for name, file in layout.edges.items():
+        key, known = f"edges {name}", [listed[kind] for kind in layout.ends(name)]
+        is_id = partial(_is_among, known) if all(map(len, known)) else None
+        table = tables[name] = read_table(
+            file, "edges", layout.dialect, layout.names_in(key), is_id
+        )
+        columns[key] = layout.id_columns(table, key)
+        for end, column in enumerate(columns[key]):
+            ends[name, end] = pc.dictionary_encode(table.filled(column, "both its ends"))
+    named = [layout.weight, layout.relation, *layout.edge_features]
+    for column in (column for column in named if column is not None):
+        need_in_any(tables.values(), column)
+
+    in_order = {}
+    for kind, files in nodes.items():
+        own = [found for (name, end), found in ends.items() if layout.ends(name)[end] == kind]
+        keyed = [] if layout.key_table is None else [read_key_table(layout)[1]]
+        linked = _distinct([*(found.dictionary for found in own), *keyed])
+        in_order[kind] = _with_unlisted(listed[kind], linked, files)
+    ids = Ids({kind: found.sort() for kind, found in in_order.items()})
+    for kind, files in nodes.items():
+        for file, present in files.listed().items():
+            if (absent := len(in_order[kind]) - len(present)) and files.has_features:
+                lacking = _outside(in_order[kind], present)[:6].to_pylist()
+                tell(
+                    f"{file} has no row for {absent:,} nodes, so theirs are blank: {some(lacking)}."
+                )
+
+    records = []
+    for name, table in tables.items():
+        numbers = [
+            ids.numbers(kind, ends[name, end].dictionary)[ends[name, end].indices.to_numpy().copy()]
+            for end, kind in enumerate(layout.ends(name))
+        ]
+        records.append(
+            _record(layout, name, table, [*columns[f"edges {name}"]], torch.stack(numbers))
+        )
+    order = torch.cat([ids.numbers(kind, found) for kind, found in in_order.items()])
+    return {"ids": ids.pack(), "order": order, "edges": records, "id_columns": columns}
+
+
+def read_key_table(layout: Layout) -> tuple[Table, pa.Array]:
+    """The table of keys, and the id in each of its rows."""
+    assert layout.key_table is not None
+    if len(layout.node_types) > 1:
+        raise UserError("key_table serves one type of node. Give it as an edge table instead.")
+    key = f"keys {layout.node_types[0]}"
+    table = read_table(layout.key_table, "keys", layout.dialect, layout.names_in(key))
+    (column,) = layout.id_columns(table, key)
+    if column in map(table.find, layout.shared_keys):
+        raise UserError(f"{table.name}: {column} is a key. Name the ids with --data.node_id.")
+    return table, table.filled(column, "an id")
+
+
+def need_in_any(tables: Iterable[Table], column: Column) -> None:
+    tables = list(tables)
+    if not any(table.find(column) for table in tables):
+        names = " or ".join(table.name for table in tables) or "any table"
+        choices = [name for table in tables for name in table.columns]
+        raise unknown(f"column of {names} called", str(column), choices)
+
+
+def _is_among(known: list[pa.Array], text: str) -> bool:
+    return any(pc.index(ids, text).as_py() >= 0 for ids in known)
+
+
+def _distinct(arrays: Iterable[pa.Array]) -> pa.Array:
+    return pc.unique(pa.chunked_array(list(arrays), TEXT))
+
+
+def _outside(ids: pa.Array, others: pa.Array) -> pa.Array:
+    return ids.filter(pc.invert(pc.is_in(ids, others)))
+
+
+def _with_unlisted(listed: pa.Array, linked: pa.Array, files: NodeFiles) -> pa.Array:
+    """The nodes of a type, given those that its files list and those that edges name."""
+    if not len(listed) or not len(unlisted := _outside(linked, listed)):
+        return listed if len(listed) else linked
+    policy = files.layout.unknown_nodes
+    problem = (
+        f"{len(unlisted):,} of the {len(linked):,} ids in the edges are not in "
+        f"{' or '.join(files.listed())}: {some(unlisted[:6].to_pylist())}."
+    )
+    if len(unlisted) == len(linked):
+        own = some(listed[:4].to_pylist(), 3)
+        raise UserError(f"{problem} Its ids are {own}. See --data.node_id, source and target.")
+    if policy is None:
+        # A table with only labels is expected to leave nodes out, but not to respell them.
+        respelt = unlisted.filter(pc.is_in(_loosely(unlisted), _loosely(_outside(listed, linked))))
+        if len(respelt):
+            problem += f" Some are there in another spelling, such as {respelt[0].as_py()!r}."
+        policy = "refuse" if files.has_features or len(respelt) else "add"
+    if policy == "refuse":
+        raise UserError(f"{problem} Mend them, or give --data.unknown_nodes add or drop.")
+    tell(f"{problem} {'They are added.' if policy == 'add' else 'Their edges are dropped.'}")
+    return pa.concat_arrays([listed, unlisted]) if policy == "add" else listed
+
+
+def _loosely(ids: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(pc.utf8_lower(ids), r"^0+\B|\.0+$", "")
+
+
+def _record(
+    layout: Layout, name: str, table: Table, used: list[str], ends: Tensor
+) -> dict[str, Any]:
+    def column(option: Column | None) -> str | None:
+        found = None if option is None else table.find(option)
+        used.append(found or "")
+        return found
+
+    record: dict[str, Any] = {"ends": ends.T}
+    relations = [name]
+    if found := column(layout.relation):
+        kinds = pc.dictionary_encode(pc.utf8_lower(table.filled(found, "a relation")))
+        relations = [f"{name} {kind}".strip() for kind in kinds.dictionary.to_pylist()]
+        record["relation"] = kinds.indices.to_numpy()
+    if found := column(layout.weight):
+        weights = record["weight"] = table.numbers(found)
+        if (bad := ~(np.asarray(weights) >= 0)).any():
+            remedy = "A weight is a number from 0 up. For others, use --data.edge_features."
+            raise table.fault(found, bad, "blank or negative", remedy)
+    if found := column(layout.time):
+        times = record["time"] = table.times(found)
+        if (bad := np.isnan(np.asarray(times))).any():
+            raise table.fault(found, bad, "blank", "Every row needs a time.")
+    if layout.edge_features:
+        blank, features = np.full(len(table), np.nan), map(column, layout.edge_features)
+        record["features"] = np.stack([table.numbers(f) if f else blank for f in features], 1)
+    if unused := [title for title in table.columns if title not in used]:
+        tell(f"{table.name}: {some(unused, 8)}: not used. See --data.weight and edge_features.")
+    kept = (ends >= 0).all(0)
+    record = {key: v if isinstance(v, Tensor) else torch.tensor(v) for key, v in record.items()}
+    if not kept.all():
+        tell(f"{table.name}: dropped {int((~kept).sum()):,} of {len(kept):,} rows.")
+        record = {key: values[kept] for key, values in record.items()}
+    # Between types, a message up an edge means something other than one down it.
+    directed = layout.directed or len(set(layout.ends(name))) > 1
+    return {"name": table.name, "relations": relations, "rows": record, "directed": directed}

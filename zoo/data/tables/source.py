@@ -1,0 +1,159 @@
+"""A graph that is described by tables."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+from torch import Tensor
+
+from zoo.data.base import STAGES, Fitted, Stage, Target
+from zoo.data.cache import cached, fingerprint
+from zoo.data.ids import TEXT, Ids
+from zoo.data.labels import Labels, read_labels
+from zoo.data.scaling import side_by_side
+from zoo.data.source import RawGraph
+from zoo.data.tables import answers
+from zoo.data.tables.edge_tables import table_edges
+from zoo.data.tables.joining import join, need_in_any
+from zoo.data.tables.layout import Layout
+from zoo.data.tables.nodes import NodeFiles
+from zoo.data.tables.reading import content_hash
+from zoo.data.tables.table import Column, Table
+from zoo.errors import UserError
+from zoo.graph import Graph
+
+
+class TableSource(RawGraph):
+    """Reads the node tables, and joins the edge tables to them or takes that from the cache."""
+
+    ids: Ids
+
+    def __init__(self, layout: Layout, settings: dict[str, Any]) -> None:
+        self.layout = layout
+        files = [layout.nodes, layout.edges, layout.feature_files]
+        files += [] if layout.key_table is None else [{"": layout.key_table}]
+        self.identity = fingerprint(
+            [{k: content_hash(f) for k, f in each.items()} for each in files]
+        )
+        self.files = {kind: NodeFiles(layout, kind) for kind in layout.node_types}
+        self.joined = cached(
+            lambda: join(layout, self.files), "join", self.identity, settings, layout.usual_names
+        )
+        self.ids, self.order = Ids.unpack(self.joined["ids"]), self.joined["order"]
+        self.num_nodes = len(self.ids)
+        tables = [table for files in self.files.values() for table in files.tables.values()]
+        shares_time = isinstance(layout.time, str) and any(t.find(layout.time) for t in tables)
+        self.is_dated = layout.node_time is not None or shares_time
+
+    @cached_property
+    def tables(self) -> dict[str, Table]:
+        """Each type's node table, with a row for every node of it."""
+        aligned = {kind: self.files[kind].aligned(ids) for kind, ids in self.ids.by_type.items()}
+        return {kind: next(iter(found.values())) for kind, found in aligned.items() if found}
+
+    def read_labels(self, target: Target) -> Labels:
+        layout = self.layout
+        if not layout.label:
+            raise UserError("Name the column to predict with --data.label, in --data.nodes.")
+
+        def known(read: Callable[[Table, str], Any]) -> Callable[[Table, str], Any]:
+            return lambda t, name: read(
+                answers.without_unknown(t, name, layout.unknown_labels), name
+            )
+
+        names = tuple(self._name(column) for column in layout.label)
+        if target == "classes" and len(names) == 1:
+            text = self._text(layout.label[0], known(Table.text))
+            labels, names = answers.classes(text, names[0], layout.unknown_labels is not None)
+        else:
+            read = known(Table.numbers if target == "values" else answers.truths)
+            labels = torch.stack([self._values(column, read) for column in layout.label], 1)
+        return read_labels(labels, names, self.num_nodes, target)
+
+    def own_splits(self) -> dict[Stage, Tensor]:
+        if self.layout.split_column is None:
+            return {}
+        parts = self._values(self.layout.split_column, answers.stages)
+        return {stage: (parts == number)[:, None] for number, stage in enumerate(STAGES)}
+
+    def groups(self) -> Tensor:
+        if self.layout.group is None:
+            return super().groups()
+        text = self._text(self.layout.group, Table.text)
+        numbers = pc.index_in(text, pc.unique(text.drop_null()).sort()).fill_null(-1)
+        groups = torch.tensor(numbers.to_numpy()).long()
+        # A node in no group is one of its own.
+        return torch.where(groups < 0, -1 - torch.arange(len(groups)), groups)
+
+    def times(self) -> Tensor:
+        """From the node table, or else each node's first edge. NaN where neither tells."""
+        records = [record["rows"] for record in self.joined["edges"] if "time" in record["rows"]]
+        if not self.is_dated and not records:
+            return super().times()
+        first = torch.full((self.num_nodes,), torch.nan, dtype=torch.float64)
+        if records:
+            ends, times = (torch.cat([rows[key] for rows in records]) for key in ("ends", "time"))
+            first.scatter_reduce_(
+                0, ends.flatten(), times.repeat_interleave(2), "amin", include_self=False
+            )
+        column = self.layout.time if self.layout.node_time is None else self.layout.node_time
+        own = self._values(column, Table.times) if self.is_dated and column is not None else first
+        return torch.where(own.isnan(), first, own)
+
+    def graph_at(self, fitted: Fitted, until: float | None) -> Graph:
+        layout = self.layout
+        present = (
+            torch.ones(self.num_nodes, dtype=torch.bool)
+            if until is None
+            else ~(self.times() > until)
+        )
+        if "columns" not in fitted:
+            every = [table for files in self.files.values() for table in files.tables.values()]
+            for column in [*(layout.feature_columns or []), *layout.ignore, *layout.kinds]:
+                need_in_any(every, column)
+        id_columns = {k: v for files in self.files.values() for k, v in files.id_columns.items()}
+        fitted.setdefault("id_columns", id_columns | self.joined["id_columns"])
+        state = fitted.setdefault("columns", {})
+        if state and list(state) != list(self.files):
+            raise UserError(f"The model's node types are {list(state)}, not {list(self.files)}.")
+        blocks = []
+        for kind, ids in self.ids.by_type.items():
+            ids = ids.filter(present[self.ids.span(kind)].numpy())
+            # Among several types, a constant column tells a node's type.
+            marker = [np.ones((len(ids), 1), np.float32)] * (len(self.files) > 1)
+            blocks.append(self.files[kind].encode(ids, state) + marker)
+        fitted.setdefault("featureless", not any(any(s.values()) for s in state.values()))
+        return Graph(
+            side_by_side(*blocks),
+            num_nodes=int(present.sum()),
+            n_id=present.nonzero()[:, 0],
+            node_type=self.ids.types[present] if len(self.files) > 1 else None,
+            **table_edges(
+                layout, self.joined["edges"], self.ids, self.tables, present, until, fitted
+            ),
+        )
+
+    def _name(self, column: Column) -> str:
+        need_in_any(self.tables.values(), column)
+        return next(name for table in self.tables.values() if (name := table.find(column)))
+
+    def _by_type(self, column: Column, read: Callable[[Table, str], Any]) -> dict[str, Any]:
+        need_in_any(self.tables.values(), column)
+        return {k: read(t, name) for k, t in self.tables.items() if (name := t.find(column))}
+
+    def _text(self, column: Column, read: Callable[[Table, str], Any]) -> pa.Array:
+        found = self._by_type(column, read)
+        by_type = self.ids.by_type.items()
+        return pa.concat_arrays(
+            [found.get(kind, pa.nulls(len(ids), TEXT)) for kind, ids in by_type]
+        )
+
+    def _values(self, column: Column, read: Callable[[Table, str], Any]) -> Tensor:
+        values = np.full(self.num_nodes, np.nan)
+        for kind, found in self._by_type(column, read).items():
+            values[self.ids.span(kind)] = found
+        return torch.from_numpy(values)

@@ -1,0 +1,68 @@
+"""Writes tables and vectors, whole or not at all."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+from torch import Tensor
+
+from zoo.errors import UserError
+from zoo.files import FORMULA, atomic
+from zoo.notices import tell
+from zoo.runs.predict import vector_table
+
+TABLES = (".csv", ".parquet")
+VECTORS = (*TABLES, ".npy", ".npz")
+
+
+def refuse_unfit(path: Path, suffixes: Sequence[str]) -> None:
+    if path.suffix.lower() not in suffixes or path.is_dir():
+        raise UserError(f"--output must be a file that ends in {' or '.join(suffixes)}.")
+
+
+def refuse_input(path: Path, *settings: object) -> None:
+    """Refuse to write over a file that these settings name."""
+    for value in settings:
+        if isinstance(value, dict | list):
+            refuse_input(path, *(value.values() if isinstance(value, dict) else value))
+        elif isinstance(value, str) and path.exists() and Path(value).resolve() == path.resolve():
+            raise UserError(f"{path} is one of the inputs. Choose another --output.")
+
+
+def write_table(table: pa.Table, path: Path) -> None:
+    with atomic(path) as scratch:
+        if path.suffix.lower() == ".parquet":
+            pyarrow.parquet.write_table(table, scratch)
+        else:
+            columns = [_for_csv(column, path) for column in table.columns]
+            pyarrow.csv.write_csv(pa.table(columns, table.column_names), scratch)
+
+
+def write_vectors(names: dict[str, pa.Array], vectors: Tensor, path: Path) -> None:
+    if path.suffix.lower() in TABLES:
+        write_table(vector_table(names, vectors), path)
+        return
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        if path.suffix.lower() == ".npz":
+            texts = {name: np.array(column.to_pylist()) for name, column in names.items()}
+            np.savez(file, vectors=vectors.numpy(), allow_pickle=False, **texts)
+        else:
+            np.save(file, vectors.numpy())
+            write_table(pa.table(names), ids := path.with_suffix(".ids.csv"))
+            tell(f"The ids of its rows are in {ids}.")
+
+
+def _for_csv(column: pa.ChunkedArray, path: Path) -> pa.ChunkedArray:
+    if pa.types.is_floating(column.type):
+        return column.cast(pa.float32()) if column.type == pa.float16() else column
+    if not (count := pc.sum(active := pc.match_substring_regex(column, FORMULA)).as_py()):
+        return column
+    tell(
+        f"{path}: {count:,} cells would run as formulas in a spreadsheet, so they start with an "
+        "apostrophe. Parquet keeps them as they are."
+    )
+    return pc.if_else(active, pc.utf8_replace_slice(column, 0, 0, "'"), column)
