@@ -98,3 +98,10 @@ def python(*words, **options):
     done = subprocess.run([sys.executable, *words], capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def named_edges(data, *attributes, graph=None):
+    """A data module's edges under the user's ids, each with its values of these attributes."""
+    graph, ids = graph or data.graph, data.ids.text.to_pylist()
+    ends = ([ids[node] for node in graph.n_id[end].tolist()] for end in graph.edge_index)
+    return sorted(zip(*ends, *(graph[name].tolist() for name in attributes), strict=True))

@@ -60,6 +60,7 @@ def test_svd_keeps_what_a_low_rank_matrix_holds():
 def bound(**arguments):
     data = Toy(**arguments)
     data.bind("nodes", "classes")
+    data.training_labels()
     return data
 
 

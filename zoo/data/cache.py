@@ -35,8 +35,7 @@ def cached(compute: Callable[[], dict[str, Any]], *key: Any) -> dict[str, Any]:
         return result
     for notice in kept["notices"]:
         tell(notice)
-    result = kept["result"]
-    return result
+    return dict(kept["result"])
 
 
 def fingerprint(*values: Any) -> str:

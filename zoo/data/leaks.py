@@ -19,7 +19,7 @@ _SAME_NODES_AGREE = 0.9
 
 
 def record(source: RawGraph, labels: Labels, parts: Split) -> dict[str, Any]:
-    seen = {stage: _keys(source, parts[stage]) for stage in STAGES[:2]}
+    seen: dict[str, Tensor] = {stage: _keys(source, parts[stage]) for stage in STAGES[:2]}
     answers = _answers(labels, parts["train"])
     types = None if source.ids is None else source.ids.types[parts["train"]].unique()
     return {"graph": source.identity, "types": types, "answers": answers, **seen}

@@ -21,7 +21,7 @@ def node2vec(
     matrix, generator = graph.derived(undirected_adjacency), torch.Generator().manual_seed(seed)
     degree = matrix.row_sums()
     linked = degree.nonzero()[:, 0]
-    vectors, contexts = torch.zeros(2, graph.num_nodes, width)
+    vectors, contexts = torch.zeros(graph.num_nodes, width), torch.zeros(graph.num_nodes, width)
     if not len(linked):
         return vectors
     vectors[linked] = (torch.rand(len(linked), width, generator=generator) - 0.5) / width
@@ -49,7 +49,7 @@ def _learn(
     for walk in walks:
         for position in range(len(walk)):
             state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-            reach = 1 + np.int64(state >> np.uint64(40)) % _WINDOW
+            reach = 1 + int(np.int64(state >> np.uint64(40))) % _WINDOW
             for near in range(max(position - reach, 0), min(position + reach + 1, len(walk))):
                 if near == position:
                     continue

@@ -1,5 +1,6 @@
 """Node features that are computed from the edges alone."""
 
+import math
 from typing import Any, Literal
 
 import torch
@@ -26,7 +27,7 @@ def structure_features(graph: Graph, name: Structure, state: dict[str, Any]) -> 
         values: Tensor = state["values"]
         if name == "community":
             return torch.nn.functional.one_hot(values).float()
-        return torch.nn.functional.normalize(values) * values.size(1) ** 0.5 / 2
+        return torch.nn.functional.normalize(values) * math.sqrt(values.size(1)) / 2
     values = degrees(graph).log1p() if name == "degree" else pagerank(graph)[:, None].log()
     if not state:
         spread, state["shift"] = torch.std_mean(values, dim=0, correction=0)
@@ -78,7 +79,8 @@ def spectral(graph: Graph) -> Tensor:
 def _orthonormal(basis: Tensor) -> Tensor:
     """By the Gram matrix, which is several times faster than QR on a tall one."""
     values, vectors = torch.linalg.eigh((basis.T @ basis).double())
-    return basis @ (vectors * values.clamp(min=values[-1] * 1e-7).rsqrt()).float()
+    whitening: Tensor = vectors * values.clamp(min=values[-1] * 1e-7).rsqrt()
+    return basis @ whitening.float()
 
 
 def communities(graph: Graph) -> Tensor:

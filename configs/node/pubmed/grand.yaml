@@ -5,7 +5,7 @@ model:
     lr: 0.2
     weight_decay: 5e-4
     consistency: 1.0
-    consistency_samples: 2
+    consistency_samples: 4
     consistency_temperature: 0.2
     encoder:
       class_path: GRAND
@@ -21,4 +21,4 @@ trainer: {max_epochs: 400}
 published:
   accuracy: 0.827
   source: THUDM/GRAND
-  protocol: the same split, 4 samples
+  protocol: the same split

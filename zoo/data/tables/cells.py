@@ -70,7 +70,7 @@ def spelt_numbers(text: pa.Array, decimal: Decimal) -> Array:
     bare = pc.replace_substring(pc.if_else(fits, bare, None), "," if decimal == "." else ".", "")
     values = pc.replace_substring(bare, ",", ".").cast(pa.float64()).to_numpy(zero_copy_only=False)
     percent = pc.ends_with(text, "%").fill_null(False).to_numpy(zero_copy_only=False)
-    return np.where(percent, values / 100, values)
+    return np.asarray(values / np.where(percent, 100, 1))
 
 
 def date_readings(text: pa.Array, day_first: bool | None) -> list[Array]:

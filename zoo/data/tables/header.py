@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
+from statistics import fmean
 
 from zoo.data.tables.cells import MISSING
 from zoo.data.tables.table import plain_name
@@ -86,7 +87,8 @@ def _is_header(row: Row, body: Sequence[Row], is_id: Callable[[str], bool] | Non
     ):
         return False
     over_digits = any(
-        (below := _below(body, position)) and all(re.search(r"\d", other) for other in below)
+        (below := _below(body, position))
+        and fmean(bool(re.search(r"\d", other)) for other in below) >= 0.8
         for position, cell in cells.items()
         if not re.search(r"\d", cell)
     )

@@ -35,8 +35,8 @@ def join(layout: Layout, nodes: dict[str, NodeFiles]) -> dict[str, Any]:
         for end, column in enumerate(columns[key]):
             ends[name, end] = pc.dictionary_encode(table.filled(column, "both its ends"))
     named = [layout.weight, layout.relation, *layout.edge_features]
-    for column in (column for column in named if column is not None):
-        need_in_any(tables.values(), column)
+    for wanted in (option for option in named if option is not None):
+        need_in_any(tables.values(), wanted)
 
     in_order = {}
     for kind, files in nodes.items():
@@ -152,7 +152,7 @@ def _record(
             raise table.fault(found, bad, "blank", "Every row needs a time.")
     if layout.edge_features:
         blank, features = np.full(len(table), np.nan), map(column, layout.edge_features)
-        record["features"] = np.stack([table.numbers(f) if f else blank for f in features], 1)
+        record["features"] = np.array([table.numbers(f) if f else blank for f in features]).T
     if unused := [title for title in table.columns if title not in used]:
         tell(f"{table.name}: {some(unused, 8)}: not used. See --data.weight and edge_features.")
     kept = (ends >= 0).all(0)

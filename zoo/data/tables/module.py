@@ -1,7 +1,7 @@
 """The data module for a user's own tables."""
 
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from zoo.data.base import Fitted, Target
 from zoo.data.one_graph import SPLITS, OneGraph
@@ -17,7 +17,7 @@ from zoo.graph import GraphInfo
 from zoo.options import Fraction, Positive, Size
 from zoo.registry import register
 
-Tables = Readable | dict[str, Readable] | None
+Tables: TypeAlias = Readable | dict[str, Readable] | None
 Columns = Column | list[Column] | None
 T = TypeVar("T")
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import fsspec
 import numpy as np
@@ -28,7 +28,7 @@ from zoo.errors import UserError, some
 from zoo.files import digest
 from zoo.notices import tell
 
-Readable = Path | pd.DataFrame
+Readable: TypeAlias = Path | pd.DataFrame
 
 DAMAGED = (OSError, EOFError, ValueError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 _SPACES = " \t\r\n\u00a0\u200b\u3000\ufeff"
@@ -96,16 +96,18 @@ def unpacked(path: Path) -> Iterator[Path]:
 def _read_text(file: Path, name: str, dialect: Dialect) -> list[pa.ChunkedArray]:
     import duckdb
 
-    # Only the separator is sniffed: left to itself, DuckDB drops rows that it takes for a title
+    # Only the separator is sniffed. Without the rest, DuckDB drops rows that it takes for a title
     # or a comment, and quotes that are part of an id.
     options: dict[str, Any] = {"header": False, "all_varchar": True, "null_padding": True}
-    options |= {"skiprows": 0, "quotechar": '"', "escapechar": '"', "comment": ""}
-    options |= {"parallel": False, "hive_partitioning": False, "encoding": dialect.encoding}
-    options |= {"sep": dialect.separator} if dialect.separator else {}
+    options |= {"quote": '"', "escape": '"', "comment": "", "parallel": False}
+    options |= {"hive_partitioning": False, "encoding": dialect.encoding}
+    options |= {"delim": dialect.separator} if dialect.separator else {}
+    query = f"FROM read_csv(?, {', '.join(f'{name} = ?' for name in options)})"
     try:
         with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
-            relation = connection.read_csv(glob.escape(str(file.absolute())), **options)
-            return list(relation.to_arrow_table().columns)
+            values = [glob.escape(str(file.absolute())), *options.values()]
+            table: Any = connection.execute(query, values).to_arrow_table()
+            return list(table.columns)
     except duckdb.Error as error:
         lines = str(error).partition("Possible")[0].partition("The search space")[0].splitlines()
         cause = " ".join(line[:120] for line in lines if line).replace(str(file), name)
@@ -178,6 +180,10 @@ def _under_header(
 ) -> Table:
     columns = list(table.columns.values())
     rows = list(zip(*(column[:SAMPLE_ROWS].to_pylist() for column in columns), strict=True))
+    if not table.dialect.separator and len(rows) > 1 and all(";" in (row[0] or "") for row in rows):
+        raise UserError(
+            f"{table.name} could be split at commas or at semicolons. Give --data.separator."
+        )
     start, has_header = locate_header(rows, named, is_id, table.dialect.header)
     if has_header is None:
         raise UserError(
