@@ -1,12 +1,14 @@
 import os
 import shlex
 import socket
+import sys
 from dataclasses import dataclass
 
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
+from zoo import registry
 from zoo.cli.main import main
 
 settings.register_profile(
@@ -40,6 +42,13 @@ def _sandbox(tmp_path, monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", local_only)
     monkeypatch.chdir(tmp_path)
     torch.manual_seed(0)
+    yield
+    # Plug-in files that a test loaded go with it.
+    for name in [name for name in sys.modules if name.startswith("zoo_plugin_")]:
+        del sys.modules[name]
+    for name, cls in registry.parts().items():
+        if cls.__module__.startswith("zoo_plugin_"):
+            del registry._PARTS[name]
 
 
 @dataclass

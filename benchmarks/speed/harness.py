@@ -23,6 +23,7 @@ class Case:
     rounds: int = 5
     warm_up: bool = True
     memory: bool = False
+    prepare: Callable[[], None] = lambda: None
     peers: list[str] = field(init=False)
 
     def __post_init__(self):
@@ -39,6 +40,9 @@ def repeat(work: Callable[[], object], times: int = 1) -> Iterator[float]:
 
 def measure(case: Case, threads: int) -> dict[str, dict[str, float]]:
     """For each contender, the median seconds and, if the case asks, the peak megabytes."""
+    # In a process of its own, since a child inherits its parent's record of peak memory.
+    (preparing := multiprocessing.get_context("fork").Process(target=case.prepare)).start()
+    preparing.join()
     workers = {name: _Worker(run, threads, True) for name, run in case.contenders.items()}
     if case.warm_up:
         for worker in workers.values():

@@ -77,6 +77,22 @@ def command(*words):
     subprocess.run([sys.executable, "-m", *map(str, words)], check=True, capture_output=True)
 
 
+def zoo_ten_seeds():
+    while True:
+        with tempfile.TemporaryDirectory() as out:
+            fixed = ["--patience=null", "--trainer.max_epochs=200", f"--out={out}"]
+            yield next(
+                repeat(partial(command, "zoo", "benchmark", "-c", CORA, "--seeds=10", *fixed))
+            )
+
+
+def pyg_ten_runs():
+    with cora_copy() as root:
+        shape = (CORA_GCN["hidden_channels"], CORA_GCN["dropout"])
+        script = partial(command, "benchmarks.speed.pyg_script", root, 200, *shape)
+        yield from (10 * seconds for seconds in repeat(script, 10))
+
+
 def zoo_help():
     return repeat(partial(command, "zoo", "--help"), 5)
 
@@ -99,5 +115,11 @@ CASES = {
         )
         for family in ("GCN", "GraphSAGE", "GAT")
     },
+    "seeds": Case(
+        "`zoo benchmark --config node/cora/gcn --seeds 10`, 200 epochs, as a whole process",
+        {"zoo": zoo_ten_seeds, "ten runs of the PyG script": pyg_ten_runs},
+        rounds=1,
+        warm_up=False,
+    ),
     "help": Case("`zoo --help`", {"zoo": zoo_help}),
 }

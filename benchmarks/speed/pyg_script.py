@@ -6,6 +6,7 @@ from torch_geometric.datasets import Planetoid
 from torch_geometric.transforms import NormalizeFeatures
 
 from benchmarks.speed import peers
+from zoo.memory import keep_freed_memory
 
 
 def cora_epoch(root, hidden, dropout):
@@ -15,5 +16,6 @@ def cora_epoch(root, hidden, dropout):
 
 
 if __name__ == "__main__":
+    keep_freed_memory()
     run = cora_epoch(sys.argv[1], int(sys.argv[3]), float(sys.argv[4]))
     print(max(run() for _ in range(int(sys.argv[2]))))

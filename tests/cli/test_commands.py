@@ -69,6 +69,14 @@ def test_overrides_work_in_any_order_and_keep_only_what_the_recipe_set(zoo_comma
     assert zoo.load("a").encoder.heads == 4
 
 
+def test_values_are_read_once_and_text_stays_text(zoo_command):
+    line = "--model.encoder GIN --model.encoder.norm null --data.decimal , --data.label 007"
+    printed = zoo_command(f"fit {TOY} --data GraphTables {line} --print_config").out
+    config = yaml.safe_load(printed)
+    assert config["model"]["init_args"]["encoder"]["init_args"]["norm"] is None
+    assert {"decimal": ",", "label": "007"}.items() <= config["data"]["init_args"].items()
+
+
 def test_a_method_replaces_a_recipes_encoder(zoo_command):
     zoo_command("fit --config node/digits/gcn --model.method=LabelPropagation --out a")
     assert results("a")["parameters"] == 0

@@ -6,6 +6,7 @@ from typing import Any, Self, TypeVar
 
 from torch import Tensor
 from torch_geometric.data import Data
+from torch_geometric.data.storage import recursive_apply
 
 from zoo.ops import Features, SparseMatrix, lasting
 
@@ -126,4 +127,6 @@ class Graph(Data):  # type: ignore[misc]
                     self[name] = value.apply(func)
             elif isinstance(value, Tensor) and (moved := func(value)) is not value:
                 self[name] = moved
+            elif isinstance(value, list | tuple | dict) and not name.startswith("num_sampled"):
+                self[name] = recursive_apply(value, func)
         return self

@@ -8,7 +8,8 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from types import UnionType
+from typing import Any, Literal, NamedTuple, Union, get_args, get_origin
 
 from zoo.errors import UserError, unknown
 from zoo.registry import Part, find, import_path, is_spec, load_plugin, parameters, plain
@@ -111,8 +112,7 @@ class Prepared:
 
     def _set_argument(self, slot: str, name: str, text: str) -> None:
         """Through a config: as a nested option, `null` or `007` would be read twice."""
-        hint = parameters(self.classes[slot])[name].annotation
-        is_text = not {str, Path}.isdisjoint({hint, *get_args(hint)})
+        is_text = _takes_text(parameters(self.classes[slot])[name].annotation)
         literal = is_text and text != "null" and not text.startswith(("[", "{"))
         node = self.overrides
         for part in slot.split("."):
@@ -168,6 +168,12 @@ def prepare(options: Sequence[Option], base: Sequence[dict[str, Any]] = ()) -> P
     # The parser would print at the first config after it.
     prepared.words += [str(each) for each in options if each.key == "print_config"]
     return prepared
+
+
+def _takes_text(hint: object) -> bool:
+    if get_origin(hint) in (Union, UnionType, Literal):
+        return any(map(_takes_text, get_args(hint)))
+    return hint in (str, Path) or type(hint) is str
 
 
 def _rank(option: Option) -> int:

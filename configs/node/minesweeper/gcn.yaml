@@ -3,9 +3,10 @@ model:
   class_path: NodeClassification
   init_args:
     lr: 0.02
-    weight_decay: 0
+    weight_decay: 0.3
     schedule: cosine
     warmup: 0.05
+    optimizer: adamw
     encoder:
       class_path: GCN
       init_args:
@@ -16,7 +17,7 @@ model:
         residual: linear
         classic: false
 data: {class_path: Heterophilous, init_args: {name: minesweeper}}
-trainer: {max_epochs: 1500}
+trainer: {max_epochs: 1000}
 published:
   auroc: 0.979
   source: LUOyk1999/tunedGNN

@@ -128,6 +128,7 @@ def test_each_node_type_has_its_own_columns(tables):
         (["0", "1", "-1", "0"], {"unknown_labels": -1}, (["0", "1"], [0, 1, -1, 0])),
         (["EU", "NA", "EU", ""], {}, "could be a class"),
         (["spam", "Spam", "ham", ""], {}, "both 'Spam' and 'spam'"),
+        (["é", "e\u0301.", "ham", ""], {}, "Spell each class one way"),
         (NUMBERS, {}, "regression"),
     ],
 )

@@ -43,6 +43,7 @@ SAVED = {
     "semicolons": lambda text: replaced(text, ",", ";", ".", ","),
     "tabs": lambda text: text.replace(",", "\t"),
     "bom and crlf": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "mixed line endings": lambda text: text.replace("\n", "\r\n", 2),
     "blank rows": lambda text: "\n" + text.replace("\n", "\n\n,\n"),
     "title": lambda text: "Export of 3 May\n\n" + text,
     "title with a comma": lambda text: "Export, final\n" + text,
@@ -52,7 +53,7 @@ SAVED = {
     "reversed rows": lambda text: "\n".join([(rows := text.split())[0], *rows[:0:-1]]) + "\n",
     "grouped digits": lambda text: text.replace("-1234.25", '"(1,234.25)"'),
     "missing as a word": lambda text: replaced(text, "890,,", "890,N/A,", "02,,", "02,NULL,"),
-    "mixed-case categories": lambda text: text.replace("red", "Red", 1),
+    "mixed-case categories": lambda text: text.replace("red", "Ｒed", 1),
     "pandas' counter": lambda text: "".join(
         f"{number - 1 if number else ''},{row}\n" for number, row in enumerate(text.split())
     ),
@@ -175,6 +176,11 @@ def test_numbers_in_any_spelling(tables, cells, options, expected):
         ({"nodes": NODES, "edges": EDGES + "7,8\n"}, "1 of the 6 ids .* not in nodes.csv: 8"),
         ({"nodes": NODES, "edges": "from,to\nx,y\n", "unknown_nodes": "add"}, "Its ids are 007"),
         ({"nodes": "id,y\n01,a\n2,b\n", "edges": "1,2\n2,3\n", "label": "y"}, "another spelling"),
+        ({"nodes": NODES + "Total,9,,,\n", "edges": EDGES}, "'Total', looks like no node"),
+        (
+            {"nodes": "id\n1.0\n2\n", "features": '{"1": [0],\n"2": []}', "edges": "1,2\n"},
+            "not spelt alike",
+        ),
         (column(1, "inf", 2), r"infinite: row 3 \('inf'\)"),
         (column(1, 5, 2, 8, 1, "l0"), r"not numbers: row 7 \('l0'\)"),
         (column('"1,234"', 5), "--data.decimal"),

@@ -1,5 +1,6 @@
 """Reads the columns that hold labels and splits."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -62,8 +63,9 @@ def classes(text: pa.Array, name: str, unknown_given: bool) -> tuple[Tensor, tup
         names = [names[i] for i in np.argsort(values, kind="stable")]
     spellings: dict[str, str] = {}
     for each in names:
-        if (other := spellings.setdefault(each.casefold().removesuffix(".0"), each)) != each:
-            raise UserError(f"{name} has both {other!r} and {each!r}. Spell each class one way.")
+        loose = " ".join(unicodedata.normalize("NFKC", each).casefold().split())
+        if (other := spellings.setdefault(loose.removesuffix(".0").rstrip("."), each)) != each:
+            raise UserError(f"{name} has both {other!a} and {each!a}. Spell each class one way.")
     if len(names) > max(20, (len(text) - text.null_count) / 2):
         raise UserError(
             f"{name} has {len(names):,} distinct values, too many to be classes: {some(names)}. "

@@ -1,5 +1,6 @@
 """Turns a table's columns into features. What is fitted is kept as tensors and builtins."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -156,7 +157,8 @@ def _encode_dates(seconds: Any, state: State) -> Array:
 
 
 def _categories(table: Table, name: str) -> pa.Array:
-    return pc.utf8_lower(without_missing(table.text(name)))
+    text = pc.utf8_lower(pc.utf8_normalize(without_missing(table.text(name)), "NFKD"))
+    return pc.replace_substring_regex(text, r"\s+", " ")
 
 
 def _fit_categories(text: pa.Array, rows: int) -> tuple[State | None, str]:
@@ -180,6 +182,7 @@ def _one_hot(text: pa.Array, categories: list[str]) -> Any:
 def _vectorizer(**settings: Any) -> Any:
     from sklearn.feature_extraction.text import TfidfVectorizer
 
+    settings |= {"preprocessor": lambda text: unicodedata.normalize("NFKC", text).casefold()}
     return TfidfVectorizer(token_pattern=_WORD, sublinear_tf=True, dtype=np.float32, **settings)
 
 

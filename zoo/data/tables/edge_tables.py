@@ -42,7 +42,10 @@ def table_edges(
     directed, renumbered = any(record["directed"] for record in records), present.cumsum(0) - 1
     sets = []
     for record in records:
-        rows, numbers = record["rows"], torch.tensor([relations[n] for n in record["relations"]])
+        rows, numbers = (
+            record["rows"],
+            torch.tensor([relations[n] for n in record["relations"]]).int(),
+        )
         rows["relation"] = (
             numbers[rows["relation"]] if "relation" in rows else numbers.expand(len(rows["ends"]))
         )
@@ -56,9 +59,11 @@ def table_edges(
             edges["edge_weight"] = edges["edge_weight"].float()
         sets.append(edges)
     count = len(relations) * (1 + directed)
-    if count <= 1:
-        sets = [{name: edges[name] for name in edges if name != "edge_type"} for edges in sets]
-    return join_edges(sets) | {"num_relations": count}
+    joined = join_edges(sets)
+    return joined | {
+        "edge_type": joined["edge_type"].long() if count > 1 else None,
+        "num_relations": count,
+    }
 
 
 def _until(rows: Rows, present: Tensor, until: float | None) -> Rows:

@@ -31,18 +31,19 @@ def edge_set(
     if merged := given - len(rows["ends"]):
         tell(f"{name}: {merged:,} of {given:,} rows repeat an edge, and are merged with it.")
     ends = rows["ends"]
-    back = _take(rows, ends[:, 0] != ends[:, 1] if reverse or not directed else slice(0))
+    back = _take(rows, (ends[:, 0] != ends[:, 1]) & (reverse or not directed))
     back["ends"] = back["ends"].flip(1)
     if directed:
         rows = rows | {"relation": 2 * rows["relation"]}
         back["relation"] = 2 * back["relation"] + 1
     names = {"relation": "edge_type", "features": "edge_attr"}
     edges = {names.get(k, f"edge_{k}"): torch.cat([rows[k], back[k]]) for k in rows if k != "ends"}
-    return edges | {"edge_index": torch.cat([ends.T, back["ends"].T], 1)}
+    return edges | {"edge_index": torch.cat([ends.T, back["ends"].T], 1).long()}
 
 
-def _take(rows: Rows, index: Tensor | slice) -> Rows:
-    return {name: values[index] for name, values in rows.items()}
+def _take(rows: Rows, index: Tensor) -> Rows:
+    index = index.nonzero()[:, 0] if index.dtype == torch.bool else index
+    return {name: values.index_select(0, index) for name, values in rows.items()}
 
 
 def _low_first(ends: Tensor) -> Tensor:
@@ -50,18 +51,22 @@ def _low_first(ends: Tensor) -> Tensor:
 
 
 def _pairs(rows: Rows, num_nodes: int) -> Tensor:
-    return rows["ends"][:, 0] * num_nodes + rows["ends"][:, 1]
+    return rows["ends"][:, 0].long() * num_nodes + rows["ends"][:, 1]
 
 
 def _order(rows: Rows, num_nodes: int, *ties: str) -> Tensor:
     """By relation and ends, and then by the values named in `ties`."""
     keys = [rows["relation"], _pairs(rows, num_nodes)]
     keys += [key for name in ties if name in rows for key in torch.atleast_2d(rows[name].t())]
-    order = torch.arange(len(keys[0]))
+    order = None
     for key in reversed(keys):
         if len(key) and (key != key[0]).any():
-            order = order[key[order].argsort(stable=True)]
-    return order
+            order = (
+                key.argsort(stable=True)
+                if order is None
+                else order[key[order].argsort(stable=True)]
+            )
+    return torch.arange(len(keys[0])) if order is None else order
 
 
 def _run_starts(*keys: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """Numbers the nodes, and reads the edge tables into rows of those numbers."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -21,7 +22,7 @@ from zoo.notices import tell
 
 def join(layout: Layout, nodes: dict[str, NodeFiles]) -> dict[str, Any]:
     """The ids, the order in which the files first give them, and a record for each edge table."""
-    listed = {kind: _distinct(files.listed().values()) for kind, files in nodes.items()}
+    listed = {kind: _listed(files) for kind, files in nodes.items()}
     tables, columns = {}, {}
     # For each table and end: the distinct ids, and which of them each row has.
     ends: dict[tuple[str, int], pa.DictionaryArray] = {}
@@ -32,8 +33,11 @@ def join(layout: Layout, nodes: dict[str, NodeFiles]) -> dict[str, Any]:
             file, "edges", layout.dialect, layout.names_in(key), is_id
         )
         columns[key] = layout.id_columns(table, key)
-        for end, column in enumerate(columns[key]):
-            ends[name, end] = pc.dictionary_encode(table.filled(column, "both its ends"))
+        texts = (table.filled(column, "both its ends") for column in columns[key])
+        with ThreadPoolExecutor() as threads:
+            ends[name, 0], ends[name, 1] = threads.map(pc.dictionary_encode, texts)
+        # The ids' text is most of the memory, and is not needed again.
+        table.columns.update({column: ends[name, end] for end, column in enumerate(columns[key])})
     named = [layout.weight, layout.relation, *layout.edge_features]
     for wanted in (option for option in named if option is not None):
         need_in_any(tables.values(), wanted)
@@ -43,6 +47,10 @@ def join(layout: Layout, nodes: dict[str, NodeFiles]) -> dict[str, Any]:
         own = [found for (name, end), found in ends.items() if layout.ends(name)[end] == kind]
         keyed = [] if layout.key_table is None else [read_key_table(layout)[1]]
         linked = _distinct([*(found.dictionary for found in own), *keyed])
+        if len(linked) and len(isolated := _outside(listed[kind], linked)):
+            tell(
+                f"{len(isolated):,} nodes are in no row of edges: {some(isolated[:6].to_pylist())}."
+            )
         in_order[kind] = _with_unlisted(listed[kind], linked, files)
     ids = Ids({kind: found.sort() for kind, found in in_order.items()})
     for kind, files in nodes.items():
@@ -55,13 +63,13 @@ def join(layout: Layout, nodes: dict[str, NodeFiles]) -> dict[str, Any]:
 
     records = []
     for name, table in tables.items():
-        numbers = [
-            ids.numbers(kind, ends[name, end].dictionary)[ends[name, end].indices.to_numpy().copy()]
-            for end, kind in enumerate(layout.ends(name))
-        ]
-        records.append(
-            _record(layout, name, table, [*columns[f"edges {name}"]], torch.stack(numbers))
-        )
+        numbers = []
+        for end, kind in enumerate(layout.ends(name)):
+            distinct = ids.numbers(kind, ends[name, end].dictionary).int().numpy()
+            numbers.append(distinct[ends[name, end].indices.to_numpy()])
+        used = [*columns[f"edges {name}"]]
+        records.append(_record(layout, name, table, used, torch.from_numpy(np.stack(numbers, 1))))
+    pa.default_memory_pool().release_unused()
     order = torch.cat([ids.numbers(kind, found) for kind, found in in_order.items()])
     return {"ids": ids.pack(), "order": order, "edges": records, "id_columns": columns}
 
@@ -99,6 +107,18 @@ def _outside(ids: pa.Array, others: pa.Array) -> pa.Array:
     return ids.filter(pc.invert(pc.is_in(ids, others)))
 
 
+def _listed(files: NodeFiles) -> pa.Array:
+    """The ids in a type's node table and its feature file, which must spell them alike."""
+    by_file = files.listed()
+    if len(by_file) == 2:
+        first, second = by_file.values()
+        extra = _outside(second, first)
+        if len(extra) == len(second) or len(_respelt(extra, _outside(first, second))):
+            own = [f"{name} has {some(ids[:4].to_pylist(), 3)}" for name, ids in by_file.items()]
+            raise UserError(f"The ids are not spelt alike: {'; '.join(own)}. Mend one of them.")
+    return _distinct(by_file.values())
+
+
 def _with_unlisted(listed: pa.Array, linked: pa.Array, files: NodeFiles) -> pa.Array:
     """The nodes of a type, given those that its files list and those that edges name."""
     if not len(listed) or not len(unlisted := _outside(linked, listed)):
@@ -113,7 +133,7 @@ def _with_unlisted(listed: pa.Array, linked: pa.Array, files: NodeFiles) -> pa.A
         raise UserError(f"{problem} Its ids are {own}. See --data.node_id, source and target.")
     if policy is None:
         # A table with only labels is expected to leave nodes out, but not to respell them.
-        respelt = unlisted.filter(pc.is_in(_loosely(unlisted), _loosely(_outside(listed, linked))))
+        respelt = _respelt(unlisted, _outside(listed, linked))
         if len(respelt):
             problem += f" Some are there in another spelling, such as {respelt[0].as_py()!r}."
         policy = "refuse" if files.has_features or len(respelt) else "add"
@@ -123,8 +143,13 @@ def _with_unlisted(listed: pa.Array, linked: pa.Array, files: NodeFiles) -> pa.A
     return pa.concat_arrays([listed, unlisted]) if policy == "add" else listed
 
 
-def _loosely(ids: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(pc.utf8_lower(ids), r"^0+\B|\.0+$", "")
+def _respelt(ids: pa.Array, others: pa.Array) -> pa.Array:
+    """The ids that differ from one of the others only in case, leading zeros or a final .0."""
+    loose = (
+        pc.replace_substring_regex(pc.utf8_lower(each), r"^0+\B|\.0+$", "")
+        for each in (ids, others)
+    )
+    return ids.filter(pc.is_in(*loose))
 
 
 def _record(
@@ -135,7 +160,7 @@ def _record(
         used.append(found or "")
         return found
 
-    record: dict[str, Any] = {"ends": ends.T}
+    record: dict[str, Any] = {"ends": ends}
     relations = [name]
     if found := column(layout.relation):
         kinds = pc.dictionary_encode(pc.utf8_lower(table.filled(found, "a relation")))
@@ -155,7 +180,7 @@ def _record(
         record["features"] = np.array([table.numbers(f) if f else blank for f in features]).T
     if unused := [title for title in table.columns if title not in used]:
         tell(f"{table.name}: {some(unused, 8)}: not used. See --data.weight and edge_features.")
-    kept = (ends >= 0).all(0)
+    kept = (ends >= 0).all(1)
     record = {key: v if isinstance(v, Tensor) else torch.tensor(v) for key, v in record.items()}
     if not kept.all():
         tell(f"{table.name}: dropped {int((~kept).sum()):,} of {len(kept):,} rows.")

@@ -50,7 +50,7 @@ def is_matrix(path: object) -> bool:
 def read_matrix(path: Path) -> Matrix:
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
     try:
-        with unpacked(existing(path)) as file, file.open("rb") as stream:
+        with unpacked(existing(path)) as stream:
             if ".json" in suffixes:
                 return _from_map(path.name, json.load(stream, object_pairs_hook=tuple))
             if ".npy" in suffixes:

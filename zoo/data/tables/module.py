@@ -66,7 +66,7 @@ class GraphTables(OneGraph):
         key_cap: Link a row to at most so many later rows with its key.
         header: Whether the files have a header, where that cannot be seen.
         separator: What stands between cells, if not a comma, semicolon, tab or bar.
-        encoding: Of the files.
+        encoding: Of the files, such as `cp1252` or `utf-16`.
         decimal: The decimal mark, where `1,234` could be read in two ways.
         day_first: Whether `01/02/2024` is in February.
     """
@@ -104,7 +104,7 @@ class GraphTables(OneGraph):
         key_cap: Size = 50,
         header: bool | None = None,
         separator: str | None = None,
-        encoding: Literal["utf-8", "utf-16", "latin-1"] = "utf-8",
+        encoding: str = "utf-8",
         decimal: Decimal | None = None,
         day_first: bool | None = None,
         **kwargs: Any,

@@ -1,5 +1,6 @@
 """The tables that describe one type of node."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -45,6 +46,7 @@ class NodeFiles:
             table = self.tables[key] = read_table(file, role, layout.dialect, layout.names_in(key))
             self.id_columns[key] = layout.id_columns(table, key)
             _refuse_duplicates(table.name, table.filled(self.id_columns[key][0], "an id"))
+            _refuse_footer(table, self.id_columns[key][0])
         if self.matrix is not None:
             _refuse_duplicates(self.matrix.name, self._matrix_ids(self.matrix))
 
@@ -127,6 +129,13 @@ class NodeFiles:
         if scipy.sparse.issparse(values):
             return scipy.sparse.vstack([values, scipy.sparse.csr_array((1, width))], "csr")[rows]
         return np.where(rows[:, None] < 0, 0, values[rows])
+
+
+def _refuse_footer(table: Table, id_column: str) -> None:
+    last = table.text(id_column)[-1].as_py()
+    has_blanks = any(not column[-1].is_valid for column in table.columns.values())
+    if has_blanks and re.match(r"(?i)(grand |sub)?(totals?|sum)\b|```", last):
+        raise UserError(f"{table.name}: its last row, {last!r}, looks like no node. Remove it.")
 
 
 def _refuse_duplicates(file: str, ids: pa.Array) -> None:

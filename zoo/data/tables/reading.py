@@ -1,6 +1,6 @@
 """Reads CSV, TSV and Parquet files and DataFrames into tables. Text stays as it was written."""
 
-import glob
+import io
 import lzma
 import re
 import shutil
@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import IO, Any, TypeAlias
 
 import fsspec
 import numpy as np
@@ -30,7 +30,15 @@ from zoo.notices import tell
 
 Readable: TypeAlias = Path | pd.DataFrame
 
-DAMAGED = (OSError, EOFError, ValueError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+DAMAGED = (
+    OSError,
+    EOFError,
+    ValueError,
+    LookupError,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 _SPACES = " \t\r\n\u00a0\u200b\u3000\ufeff"
 
 
@@ -73,50 +81,51 @@ def read_table(
     if {".xlsx", ".xls", ".ods", ".json", ".jsonl"} & {s.lower() for s in path.suffixes[-2:]}:
         raise UserError(f"{path} is not CSV, TSV or Parquet. Save it as one of them.")
     try:
-        with unpacked(path) as file:
+        with unpacked(path) as stream:
             if {".parquet", ".pq"} & {suffix.lower() for suffix in path.suffixes[-2:]}:
-                return _typed(path.name, _indexed(pyarrow.parquet.read_table(file)), dialect)
-            columns = _read_text(file, path.name, dialect)
+                return _typed(path.name, _indexed(pyarrow.parquet.read_table(stream)), dialect)
+            columns = _read_text(stream, path.name, dialect)
+    except UnicodeError:
+        raise UserError(
+            f"{path} is not in {dialect.encoding}. Save it as UTF-8, or give --data.encoding, "
+            "such as cp1252 or utf-16."
+        ) from None
     except DAMAGED as error:
         raise UserError(f"{path} cannot be read: {error}") from None
     return _under_header(_tidy(path.name, dict(enumerate(columns)), dialect), named, is_id)
 
 
 @contextmanager
-def unpacked(path: Path) -> Iterator[Path]:
-    if (compression := fsspec.utils.infer_compression(path.name)) is None:
-        yield path
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        with path.open("rb") as packed, (plain := Path(folder) / "unpacked").open("wb") as file:
-            shutil.copyfileobj(fsspec.compression.compr[compression](packed, mode="rb"), file)
-        yield plain
+def unpacked(path: Path) -> Iterator[IO[bytes]]:
+    with path.open("rb") as file:
+        yield fsspec.compression.compr[fsspec.utils.infer_compression(path.name)](file, mode="rb")
 
 
-def _read_text(file: Path, name: str, dialect: Dialect) -> list[pa.ChunkedArray]:
+def _read_text(stream: IO[bytes], name: str, dialect: Dialect) -> list[pa.ChunkedArray]:
     import duckdb
 
     # Only the separator is sniffed. Without the rest, DuckDB drops rows that it takes for a title
     # or a comment, and quotes that are part of an id.
     options: dict[str, Any] = {"header": False, "all_varchar": True, "null_padding": True}
     options |= {"quote": '"', "escape": '"', "comment": "", "parallel": False}
-    options |= {"hive_partitioning": False, "encoding": dialect.encoding}
     options |= {"delim": dialect.separator} if dialect.separator else {}
-    query = f"FROM read_csv(?, {', '.join(f'{name} = ?' for name in options)})"
-    try:
-        with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
-            values = [glob.escape(str(file.absolute())), *options.values()]
-            table: Any = connection.execute(query, values).to_arrow_table()
-            return list(table.columns)
-    except duckdb.Error as error:
-        lines = str(error).partition("Possible")[0].partition("The search space")[0].splitlines()
-        cause = " ".join(line[:120] for line in lines if line).replace(str(file), name)
-        remedy = (
-            "Save it as UTF-8, or give --data.encoding latin-1 or utf-16."
-            if "nicode" in cause or "utf-" in cause.lower()
-            else "Look for a stray quote, mixed line endings or a row with too many cells."
-        )
-        raise UserError(f"{name} cannot be read. {cause} {remedy}") from None
+    query = f"FROM read_csv(?, {', '.join(f'{option} = ?' for option in options)})"
+    with tempfile.TemporaryDirectory() as folder:
+        # DuckDB takes one encoding and one kind of line ending.
+        with (file := Path(folder) / "table.csv").open("w", encoding="utf-8", newline="") as plain:
+            shutil.copyfileobj(io.TextIOWrapper(stream, dialect.encoding), plain)
+        try:
+            with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
+                connection.execute("SET enable_progress_bar = false")
+                relation = connection.sql(query, params=[str(file), *options.values()])
+                table: Any = relation.to_arrow_table()
+        except duckdb.Error as error:
+            cause = re.split("Possible|The search space", str(error).replace(str(file), name))[0]
+            raise UserError(
+                f"{name} cannot be read. {' '.join(cause.split())[:300]} "
+                "Look for a stray quote, a row with too many cells, or another --data.encoding."
+            ) from None
+    return list(table.columns)
 
 
 def _from_frame(frame: pd.DataFrame) -> pa.Table:

@@ -1,5 +1,6 @@
 """Links nodes that share a key, such as a device, an address or a basket."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -83,8 +84,12 @@ def _window(window: float | str | None, times: Array | None) -> float:
         return np.inf
     if times is None:
         raise UserError("key_window needs the rows' times. Name their column with --data.time.")
+    with suppress(ValueError):
+        return float(window)
+    if not 1e7 < np.nanmax(np.abs(times)) < 1e11:
+        raise UserError("The times are not dates or Unix seconds. Give key_window in their units.")
     try:
-        return pd.Timedelta(window).total_seconds() if isinstance(window, str) else window
+        return float(pd.Timedelta(window).total_seconds())
     except ValueError:
         raise UserError(f"key_window is {window!r}. Give a number, or a span such as 7D.") from None
 

@@ -98,7 +98,7 @@ class TableSource(RawGraph):
         if records:
             ends, times = (torch.cat([rows[key] for rows in records]) for key in ("ends", "time"))
             first.scatter_reduce_(
-                0, ends.flatten(), times.repeat_interleave(2), "amin", include_self=False
+                0, ends.flatten().long(), times.repeat_interleave(2), "amin", include_self=False
             )
         column = self.layout.time if self.layout.node_time is None else self.layout.node_time
         own = self._values(column, Table.times) if self.is_dated and column is not None else first

@@ -1,0 +1,68 @@
+"""Runs the commands and the Python in the docs."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from tests.support import ROOT, results
+from zoo import registry
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", (ROOT / "docs" / page).read_text())
+
+
+@pytest.fixture
+def follow(zoo_command):
+    shutil.copytree(ROOT / "examples" / "accounts", ".", dirs_exist_ok=True)
+
+    def run(page, extra=""):
+        for line in "".join(blocks(page, "sh")).splitlines():
+            trains = re.match("zoo (fit|benchmark|tune)", line)
+            zoo_command(line.removeprefix("zoo ") + (extra if trains else ""))
+
+    return run
+
+
+def test_the_guide_ends_with_predictions_for_new_nodes(follow):
+    follow("guide.md")
+    assert results("run")["val"]["accuracy"] > results("without-edges")["val"]["accuracy"]
+    new = pd.read_csv("new.csv", dtype=str)
+    assert new.id.tolist() == ["0451", "0454", "0457", "0460", "0463", "0466"]
+    assert set(new.prediction) <= {"household", "shop", "charity"}
+    for shown, name in zip(blocks("guide.md", "csv"), ("accounts", "payments"), strict=True):
+        assert Path(f"{name}.csv").read_text().startswith(shown)
+
+
+@pytest.mark.parametrize(
+    ("page", "made"), [("training.md", "runs/b"), ("leaderboards.md", "tuned")]
+)
+def test_the_commands_run(follow, page, made):
+    follow(page, " --trainer.max_epochs 3")
+    for code in blocks(page, "python"):
+        exec(code, {})
+    assert list(Path(made).rglob("results.json"))
+
+
+def test_tables_from_python(follow):
+    exec(blocks("tables.md", "python")[0], names := {})
+    assert len(names["predictions"]) == names["nodes"].segment.isna().sum()
+
+
+def test_the_plugin_is_the_example_package(follow):
+    (code,) = blocks("extending.md", "python")
+    assert code == (ROOT / "examples" / "tag" / "zoo_tag.py").read_text()
+    Path("my_model.py").write_text(code)
+    follow("extending.md", " --trainer.max_epochs 3")
+    assert registry.find("TAG").__module__ == "zoo_plugin_my_model"
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted((ROOT / "docs").iterdir())], ids=lambda page: page.name
+)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
