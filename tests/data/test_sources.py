@@ -3,6 +3,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
+from torch_geometric.data import Data, InMemoryDataset
 from torch_geometric.datasets import HeterophilousGraphDataset
 
 import zoo
@@ -61,6 +63,31 @@ def test_a_failed_download_says_which_files_to_put_where(monkeypatch):
 def test_any_pyg_dataset_class():
     info = zoo.PyGDataset("KarateClub").bind("nodes", "classes")
     assert (info.num_nodes, info.num_node_features, info.num_classes) == (34, 34, 4)
+
+
+class LikeOgb(InMemoryDataset):
+    """As OGB's class, which asks PyPI for its newest version on import, reads and splits."""
+
+    raw_file_names, processed_file_names = (), "data.pt"
+
+    def __init__(self, name, root):
+        super().__init__(root)
+        self.data = torch.load(self.processed_paths[0])
+
+    def process(self):
+        data = Data(torch.eye(3), torch.tensor([[0], [1]]), y=torch.tensor([[0], [1], [0]]))
+        torch.save(data, self.processed_paths[0])
+
+    def get_idx_split(self):
+        return {"train": torch.tensor([2]), "valid": torch.tensor([0]), "test": torch.tensor([1])}
+
+
+def test_an_ogb_dataset_keeps_its_split(monkeypatch):
+    monkeypatch.setattr("zoo.data.pyg._ogb", lambda: LikeOgb)
+    data = zoo.PyGDataset("ogbn-arxiv", root="data", undirected=True)
+    data.bind("nodes", "classes")
+    assert [part.tolist() for part in data.parts.values()] == [[2], [0], [1]]
+    assert data.graph.num_edges == 2
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import zoo
 from tests.models.test_contract import BUILT_IN
 from tests.support import Toy
 from zoo.runs.arguments import values
+from zoo.runs.lightning_cli import ZooCLI
 from zoo.runs.many.suite import suite_entries
 from zoo.runs.recipes import recipe_file, recipe_names, suite_names
 
@@ -33,6 +34,9 @@ def test_every_encoder_has_a_recipe(dataset):
 
 
 @pytest.mark.parametrize("suite", suite_names())
-def test_every_suite_names_real_recipes(suite):
+def test_every_suite_names_real_recipes_and_options(suite):
     entries = suite_entries(suite, [], {})
-    assert {values(entry.options, "config")[0] for entry in entries} <= set(recipe_names())
+    assert {name for entry in entries for name in values(entry.options, "config")} <= set(
+        recipe_names()
+    )
+    assert all(ZooCLI(entry.options).model.model is not None for entry in entries[::5])

@@ -6,8 +6,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import torch
 import torch_geometric
 from filelock import FileLock
+from torch_geometric.data.data import Data, DataEdgeAttr, DataTensorAttr
+from torch_geometric.data.storage import GlobalStorage
 
 from zoo.errors import UserError
 from zoo.files import cache_folder, digest
@@ -51,7 +54,11 @@ def open_dataset(dataset_class: type, root: Path, **arguments: Any) -> Any:
 
     # Some classes name their folders after themselves.
     Cached.__name__ = name
-    with FileLock(home / "lock"):
+    # OGB reads its own processed files with a bare `torch.load`.
+    containers = torch.serialization.safe_globals(
+        [Data, DataEdgeAttr, DataTensorAttr, GlobalStorage]
+    )
+    with FileLock(home / "lock"), containers:
         return Cached(**located, **arguments)
 
 

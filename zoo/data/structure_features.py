@@ -14,7 +14,7 @@ Structure = Literal["degree", "pagerank", "community", "spectral", "node2vec"]
 
 # Their axes mean nothing in another graph, so their values are kept with the model.
 PER_GRAPH = ("community", "spectral", "node2vec")
-_WIDTH = 64
+_WIDTH = 128
 _COMMUNITIES = 32
 
 

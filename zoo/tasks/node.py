@@ -20,7 +20,11 @@ class NodeTask(Task):
     """A linear head on each node's vector."""
 
     units = "nodes"
-    default_encoder: ClassVar[Spec] = {"class_path": "GCN"}
+    # The skips let it fall back on a node's own features where the edges carry nothing.
+    default_encoder: ClassVar[Spec] = {
+        "class_path": "GCN",
+        "init_args": {"classic": False, "residual": "linear", "norm": "layer", "dropout": 0.7},
+    }
 
     def make_objective(self, info: GraphInfo) -> Objective:
         raise NotImplementedError

@@ -79,7 +79,8 @@ def _plan(entry: Entry, out: Path) -> Iterator[Job]:
             for job in jobs:
                 job.settings = settings | {"seed_everything": job.seed}
                 job.folder = out / "runs" / f"{name.lstrip('-')}-{job.seed}"
-                job.dataset, job.published = cli.datamodule.title, _published(cli, entry)
+                job.dataset = entry.dataset or cli.datamodule.title
+                job.published = _published(cli, entry)
         except Exception as error:
             for job in jobs:
                 job.error = _cause(error)

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from zoo.errors import UserError, unknown
@@ -19,6 +19,7 @@ class Entry:
 
     Attributes:
         name: The recipe, or `dataset/model` in a suite.
+        dataset: What a suite calls its data.
         splits: How many values of `split_index` to run, or None to leave it as it is.
     """
 
@@ -26,6 +27,7 @@ class Entry:
     options: tuple[Option, ...]
     seeds: int
     splits: int | None
+    dataset: str | None = None
 
     @property
     def model(self) -> str:
@@ -77,7 +79,8 @@ def suite_entries(suite: str, options: Sequence[Option], repeats: dict[str, int]
                 if key in ("config", "plugin") and (path.parent / value).is_file():
                     value = str(path.parent / value)
                 words.append(Option(key, value))
-            entries.append(_entry(f"{dataset}/{model}", [*words, *options], own_repeats | repeats))
+            entry = _entry(f"{dataset}/{model}", [*words, *options], own_repeats | repeats)
+            entries.append(replace(entry, dataset=dataset))
     return entries
 
 
