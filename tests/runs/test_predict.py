@@ -80,6 +80,10 @@ def test_column_order_and_unseen_categories_make_no_difference(zoo_command, fram
         zoo.predict("run", nodes=unseen.iloc[:, ::-1], edges=edges.iloc[:, ::-1]),
         zoo.predict("run", nodes=blank, edges=edges),
     )
+    zoo_command(f"predict --ckpt_path run --data GraphTables {NEW} --output p.parquet")
+    pd.testing.assert_frame_equal(
+        pd.read_parquet("p.parquet"), zoo.predict("run", nodes=nodes, edges=edges)
+    )
     with pytest.raises(zoo.UserError, match="called 'size'"):
         zoo.predict("run", nodes=nodes.drop(columns="size"), edges=edges)
 
@@ -130,6 +134,16 @@ def test_a_label_that_an_earlier_run_read_as_a_feature_is_refused(zoo_command):
     assert "value is the label" in zoo_command(line, status=2).err
 
 
+def test_new_means_new_to_the_fine_tuned_run(zoo_command, frames):
+    zoo_command(f"{FIT} --data.split time --data.node_time value")
+    frames[0][:-1].to_csv("more_n.csv", index=False)
+    frames[1][:-1].to_csv("more_e.csv", index=False)
+    zoo_command(
+        "fit --config run/config.yaml --data.nodes more_n.csv --data.edges more_e.csv --model.pretrained run --out b"
+    )
+    assert zoo.predict("b", "new", nodes="new_n.csv", edges="new_e.csv").id.tolist() == ["u299"]
+
+
 def test_embeddings_in_every_format(zoo_command):
     zoo_command(FIT)
     expected = zoo.embed("run")
@@ -167,6 +181,7 @@ def test_a_dataset_with_no_ids_gets_its_node_numbers(zoo_command):
         ("predict --ckpt_path run --output p.xlsx", "ends in .csv or .parquet"),
         ("predict --ckpt_path run --output p.csv --select new", "leaves no node"),
         ("predict --ckpt_path run --output p.csv --select unlabeled", "Did you mean unlabelled"),
+        ("predict --ckpt_path run --output p.csv --data.nodes new_n.csv", "need --data.edges too"),
         ("predict --output p.csv", "needs --ckpt_path"),
         ("embed --output z.csv", "Give --ckpt_path RUN"),
     ],

@@ -33,6 +33,12 @@ def test_only_the_last_layers_train_and_frozen_statistics_stay(zoo_command):
     assert changed == {"2"}
 
 
+def test_dropout_can_be_changed_without_naming_the_encoder(zoo_command):
+    zoo_command(f"fit {TOY} --model.encoder GAT --out a")
+    zoo_command(f"fit {TOY} --model.encoder.dropout 0.1 --model.pretrained a --out b")
+    assert (zoo.load("b").encoder.dropout, zoo.load("b").encoder.heads) == (0.1, 8)
+
+
 def test_the_runs_architecture_and_transforms_replace_the_recipes(zoo_command):
     zoo_command(f"fit {TOY} --model.encoder.hidden_channels 5 --data.svd 4 --out a")
     zoo_command(f"fit --config node/digits/gcn {TOY} --model.pretrained a --out b")

@@ -47,17 +47,11 @@ class Assembly:
             made["graph"]["x"] = SparseMatrix(Pattern(*x[:3]), x[3])
         return Graph(**made["graph"])
 
-    def has_fitted_nodes(self, source: RawGraph, fitted: Fitted) -> bool:
-        """Whether these are exactly the nodes that `fitted` was made on."""
-        if source.ids is None or fitted["ids"] is None:
-            return bool(source.identity == fitted["identity"])
-        return Ids.unpack(fitted["ids"]).by_type == source.ids.by_type
-
     def _assemble(self, source: RawGraph, fitted: Fitted, until: float | None) -> Graph:
         first = not fitted
         graph = source.graph_at(fitted, until)
         if first:
-            fitted |= {"identity": source.identity, "ids": source.ids and source.ids.pack()}
+            fitted |= node_record(source)
             fitted["structure"] = {name: {} for name in self._structure(fitted, until)}
             if graph.features is not None:
                 fitted["scaling"] = fit_scaling(graph.features, self.scaling, self.svd)
@@ -70,7 +64,7 @@ class Assembly:
                 raise UserError("knn needs node features, and these nodes have none.")
             graph = with_relation(graph, nearest_neighbours(graph.features, self.knn))
         fixed = [name for name in fitted["structure"] if name in PER_GRAPH]
-        if fixed and not first and not self.has_fitted_nodes(source, fitted):
+        if fixed and not first and not has_recorded_nodes(source, fitted):
             raise UserError(
                 f"This model's {' and '.join(fixed)} features exist only for the nodes it was "
                 "trained on, so it cannot embed others. GraphSAGE or GCN can, when trained on node "
@@ -96,3 +90,13 @@ class Assembly:
         chosen: list[Structure] = _FEATURELESS if until is None else ["degree", "pagerank"]
         tell(f"The nodes have no features, so they get these from the edges: {', '.join(chosen)}.")
         return chosen
+
+
+def node_record(source: RawGraph) -> Fitted:
+    return {"identity": source.identity, "ids": source.ids and source.ids.pack()}
+
+
+def has_recorded_nodes(source: RawGraph, fitted: Fitted) -> bool:
+    if source.ids is None or fitted["ids"] is None:
+        return bool(source.identity == fitted["identity"])
+    return Ids.unpack(fitted["ids"]).by_type == source.ids.by_type

@@ -1,5 +1,6 @@
 """What every data module offers a task."""
 
+from collections.abc import Collection
 from typing import Any, Literal
 
 import torch
@@ -69,6 +70,12 @@ class DataModule(Part, LightningDataModule):
     def refuse_leak(self, earlier: dict[str, Any]) -> None:
         """Refuse to hold out units whose labels a model has already been given."""
         raise NotImplementedError
+
+    def adopt_fitted(self) -> None:
+        """Record in an earlier run's `fitted` that training now goes on with these nodes."""
+
+    def refuse_partial_change(self, changed: Collection[str]) -> None:
+        """Refuse to combine new values of these arguments with a run's old ones, if that misleads."""
 
     def has_fitted_nodes(self) -> bool:
         """Whether the nodes are exactly those of the run that made `fitted`."""

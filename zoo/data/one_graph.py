@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from zoo.data import leaks, splits
-from zoo.data.assembly import Assembly
+from zoo.data.assembly import Assembly, has_recorded_nodes, node_record
 from zoo.data.base import STAGES, DataModule, Fitted, Stage, Target
 from zoo.data.batches import NodeBatches
 from zoo.data.cache import fingerprint
@@ -173,7 +173,10 @@ class OneGraph(DataModule):
         leaks.refuse(self.source, self.labels, self.parts, earlier)
 
     def has_fitted_nodes(self) -> bool:
-        return self.assembly.has_fitted_nodes(self.source, self.fitted)
+        return has_recorded_nodes(self.source, self.fitted)
+
+    def adopt_fitted(self) -> None:
+        self.fitted.update(node_record(self.source))
 
     def _graph_at(self, until: float | None) -> Graph:
         if until not in self._graphs:

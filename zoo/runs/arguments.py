@@ -12,8 +12,9 @@ from types import UnionType
 from typing import Any, Literal, NamedTuple, Union, get_args, get_origin
 
 from zoo.errors import UserError, unknown
-from zoo.registry import Part, find, import_path, is_spec, load_plugin, parameters, plain
+from zoo.registry import Part, Spec, find, import_path, is_spec, load_plugin, parameters, plain
 from zoo.runs.recipes import parse_value, read_yaml, recipe_file
+from zoo.tasks.pretrained import Pretrained
 
 SLOTS = {"model": "task", "data": "data", "model.encoder": "encoder", "model.method": "method"}
 _RIVALS = {"model.encoder": "model.method", "model.method": "model.encoder"}
@@ -74,6 +75,7 @@ class Prepared:
     classes: dict[str, type[Part]] = field(default_factory=dict)
     typed: set[str] = field(default_factory=set)
     overrides: dict[str, Any] = field(default_factory=dict)
+    pretrained: str | None = None
     published: dict[str, Any] | None = None
 
     def add_config(self, config: dict[str, Any], origin: object = None) -> None:
@@ -98,8 +100,7 @@ class Prepared:
         elif key.startswith(("model.", "data.")) and not key.endswith(".help"):
             slot = max((slot for slot in SLOTS if key.startswith(f"{slot}.")), key=len)
             if slot == "model.encoder" and slot not in self.classes and "model" in self.classes:
-                default = self.classes["model"].default_encoder  # type: ignore[attr-defined]
-                self.add_option(slot, json.dumps(default))
+                self.add_option(slot, json.dumps(self._default_encoder()))
                 self.typed = {name for name in self.typed if not name.startswith(slot)}
             name = key.removeprefix(f"{slot}.")
             self._check_argument(slot, name.split(".")[0].rstrip("+"))
@@ -110,6 +111,12 @@ class Prepared:
         self.typed.add(key)
         self.words.append(str(Option(key, value)))
 
+    def _default_encoder(self) -> Spec:
+        if self.pretrained:
+            return Pretrained(Path(self.pretrained)).spec
+        default: Spec = self.classes["model"].default_encoder  # type: ignore[attr-defined]
+        return default
+
     def _set_argument(self, slot: str, name: str, text: str) -> None:
         """Through a config: as a nested option, `null` or `007` would be read twice."""
         is_text = _takes_text(parameters(self.classes[slot])[name].annotation)
@@ -118,8 +125,11 @@ class Prepared:
         for part in slot.split("."):
             node = node.setdefault(part, {}).setdefault("init_args", {})
         node[name] = text if literal else parse_value(text, f"--{slot}.{name}")
+        self._note(f"{slot}.{name}", node[name])
 
     def _note(self, key: str, value: Any) -> None:
+        if key == "model.pretrained":
+            self.pretrained = value
         if key not in SLOTS:
             return
         if value is None:
@@ -177,7 +187,8 @@ def _takes_text(hint: object) -> bool:
 
 
 def _rank(option: Option) -> int:
-    return list(SLOTS).index(option.key) if option.key in SLOTS else len(SLOTS)
+    first = [*SLOTS, "model.pretrained"]
+    return first.index(option.key) if option.key in first else len(first)
 
 
 def _choice(key: str, text: str) -> Any:

@@ -76,7 +76,9 @@ def _revived(run: str | Path | Task, changes: dict[str, Any]) -> tuple[Task, One
     if task.data_spec is None:
         raise UserError("This task has not been trained.")
     spec = task.data_spec | {"init_args": task.data_spec["init_args"] | changes}
-    return task, create(spec, "data"), Trainer(devices=1, **QUIET)  # type: ignore[arg-type]
+    data = create(spec, "data")
+    data.refuse_partial_change(changes)
+    return task, data, Trainer(devices=1, **QUIET)  # type: ignore[arg-type]
 
 
 def _run(

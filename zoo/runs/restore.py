@@ -62,9 +62,11 @@ def _parse(
     # The registry checks the file's specs, so that the parser is given nothing to import.
     task = create(checkpoint["zoo"]["task"], "task").spec
     base = {"model": task, **settings}
-    if not values(options, "data"):
-        base["data"] = create(checkpoint["zoo"]["data"], "data").spec
+    data = checkpoint["zoo"]["data"]
+    if set(values(options, "data")) <= {data["class_path"]}:
+        base["data"] = create(data, "data").spec
     cli = ZooCLI(options, [base], command)
+    cli.datamodule.refuse_partial_change({key.removeprefix("data.") for key in cli.prepared.typed})
     if changed := _first_difference(task, cli.model.spec, "model"):
         raise UserError(
             f"{changed} differs from the checkpoint's, whose settings are fixed. "

@@ -179,6 +179,7 @@ class Task(Part, LightningModule):
         if start:
             self.model.load_state_dict(start.weights)
             self.lineage = start.record["lineage"]
+            data.adopt_fitted()
         if ignored := [_EDGE_INPUTS[name] for name in sorted(info.edge_inputs - self.model.uses)]:
             name = type(self.model).__name__
             tell(f"{name} does not use the edges' {' or '.join(ignored)}.")

@@ -18,9 +18,10 @@ class Pretrained:
     def __init__(self, path: Path) -> None:
         checkpoint = read_checkpoint(path)
         self.path, self.record = path, checkpoint["zoo"]
-        self.spec: Spec = self.record["task"]["init_args"].get("encoder")
-        if self.spec is None:
+        if (spec := self.record["task"]["init_args"].get("encoder")) is None:
             raise UserError(f"{path} has no encoder to start from: it is a run of a method.")
+        # Through the registry, so that it holds nothing for the parser to import.
+        self.spec: Spec = create(spec, "encoder").spec
         self.info = GraphInfo(**self.record["info"])
         self.weights = {
             name.removeprefix("encoder."): value

@@ -1,5 +1,6 @@
 """The data module for a user's own tables."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar
 
@@ -175,6 +176,16 @@ class GraphTables(OneGraph):
         if fitted is not None and "source" not in vars(self):
             self.layout.usual_names.update(fitted.get("id_columns", {}))
         return super().bind(units, target, fitted, classes)
+
+    def refuse_partial_change(self, changed: Collection[str]) -> None:
+        layout = self.layout
+        files = {"edges": layout.edges, "features": layout.feature_files}
+        used = [name for name in files if files[name]] + ["key_table"] * (
+            layout.key_table is not None
+        )
+        if "nodes" in changed and (old := [name for name in used if name not in changed]):
+            options = " and ".join(f"--data.{name}" for name in old)
+            raise UserError(f"New nodes need {options} too, even if those are the run's own.")
 
     def source_settings(self) -> dict[str, Any]:
         return super().source_settings() | {"split": self.layout.split_column}
