@@ -14,6 +14,8 @@ datasets:
     data.edges: cora_raw/cora.cites
     data.label: -1
   wikipedia_chameleon:
+    # A few huge values make three splits too few to tell models apart.
+    splits: 10
     model: NodeRegression
     data.nodes: wikipedia_chameleon/target.csv
     data.features: wikipedia_chameleon/features.json.gz

@@ -135,12 +135,13 @@ def test_a_label_that_an_earlier_run_read_as_a_feature_is_refused(zoo_command):
 
 
 def test_new_means_new_to_the_fine_tuned_run(zoo_command, frames):
-    zoo_command(f"{FIT} --data.split time --data.node_time value")
-    frames[0][:-1].to_csv("more_n.csv", index=False)
+    nodes = frames[0].assign(part=["train", "val", "test", "train"] * 75)
+    nodes[:-3].to_csv("n.csv", index=False)
+    zoo_command(f"{FIT} --data.split part")
+    nodes[:-1].to_csv("more_n.csv", index=False)
     frames[1][:-1].to_csv("more_e.csv", index=False)
-    zoo_command(
-        "fit --config run/config.yaml --data.nodes more_n.csv --data.edges more_e.csv --model.pretrained run --out b"
-    )
+    more = "--data.nodes more_n.csv --data.edges more_e.csv"
+    zoo_command(f"fit --config run/config.yaml {more} --model.pretrained run --out b")
     assert zoo.predict("b", "new", nodes="new_n.csv", edges="new_e.csv").id.tolist() == ["u299"]
 
 

@@ -75,7 +75,7 @@ class DataModule(Part, LightningDataModule):
         """Record in an earlier run's `fitted` that training now goes on with these nodes."""
 
     def refuse_partial_change(self, changed: Collection[str]) -> None:
-        """Refuse to combine new values of these arguments with a run's old ones, if that misleads."""
+        """Refuse new values of these arguments if a run's other ones cannot go with them."""
 
     def has_fitted_nodes(self) -> bool:
         """Whether the nodes are exactly those of the run that made `fitted`."""

@@ -68,11 +68,12 @@ def spectral(graph: Graph) -> Tensor:
     matrix = matrix.with_values(matrix.values * scale[matrix.pattern.col]).scale_rows(scale)
     width = min(_WIDTH, graph.num_nodes)
     basis = torch.randn(graph.num_nodes, width, generator=torch.Generator().manual_seed(0))
-    for _ in range(5):
-        for _ in range(4):
-            # The shift favours the smooth end of the spectrum over the oscillating one.
-            basis = ops.spmm(matrix, basis).add_(basis, alpha=0.3)
-        basis = _orthonormal(basis)
+    for step in range(23):
+        # The shift favours the smooth end of the spectrum over the oscillating one.
+        basis = ops.spmm(matrix, basis).add_(basis, alpha=0.3)
+        # The last three steps are left unbalanced, which weighs each vector by its eigenvalue.
+        if step % 4 == 3:
+            basis = _orthonormal(basis)
     return basis
 
 

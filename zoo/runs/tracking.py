@@ -17,7 +17,7 @@ def wandb_run(project: str | None, folder: Path, **settings: Any) -> Iterator[An
     import wandb
 
     try:
-        run = wandb.init(project=project, dir=folder, reinit="create_new", **settings)
+        run = wandb.init(project=project, dir=folder.absolute(), reinit="create_new", **settings)
     except wandb.Error as error:
         raise UserError(f"wandb: {error} Run `wandb login`, or set WANDB_MODE=offline.") from None
     failed = True

@@ -12,4 +12,4 @@ trainer: {max_epochs: 500}
 published:
   accuracy: 0.79
   source: Veličković et al. 2018, quoted by BUPT-GAMMA/GammaGL
-  protocol: the same split
+  protocol: the same split, with attention dropout
