@@ -1,5 +1,6 @@
 """Cases on reading a user's tables."""
 
+import multiprocessing
 import os
 import tempfile
 from functools import partial
@@ -33,7 +34,9 @@ def zoo_read(from_cache, **options):
     while True:
         with tempfile.TemporaryDirectory() as os.environ["ZOO_CACHE"]:
             if from_cache:
-                read()
+                # In another process, which keeps its memory out of the figure.
+                (filling := multiprocessing.get_context("fork").Process(target=read)).start()
+                filling.join()
             yield next(repeat(read))
 
 
@@ -51,8 +54,8 @@ CASES = {
         "10M edges with 1M text ids, from CSV to an undirected graph",
         {
             "zoo": partial(zoo_read, False, structure=[]),
-            "zoo from the cache": partial(zoo_read, True, structure=[]),
             "zoo with default features": partial(zoo_read, False),
+            "zoo and those from the cache": partial(zoo_read, True),
             "pandas and PyG": pandas_read,
         },
         memory=True,

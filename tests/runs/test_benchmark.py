@@ -171,7 +171,7 @@ def finished(name, val, tests, splits=None, planned=None, metric="accuracy"):
             None,
             dataset="Data",
             results={
-                "val": {metric: val},
+                "val": {metric: val, "loss": len(name)},
                 "test": {metric: test},
                 "data_fingerprint": splits[seed] if splits else "same",
                 **facts,
@@ -195,6 +195,12 @@ def test_validation_picks_the_best_and_a_test_marks_the_ties():
         ("far", False, False),
         ("part", False, False),
     ]
+
+
+def test_a_tie_goes_to_the_lower_validation_loss_in_any_order():
+    lower, higher = finished("a", 0.9, [0.1]), finished("bb", 0.9, [0.9])
+    assert marks(lower + higher) == marks(higher + lower)
+    assert marks(higher + lower)[0][0] == "a"
 
 
 def test_the_smallest_error_is_best():

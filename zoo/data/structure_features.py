@@ -15,6 +15,8 @@ Structure = Literal["degree", "pagerank", "community", "spectral", "node2vec"]
 # Their axes mean nothing in another graph, so their values are kept with the model.
 PER_GRAPH = ("community", "spectral", "node2vec")
 _WIDTH = 128
+# Beyond so many nodes the features would outweigh the graph, and get half the width.
+_LARGE = 250_000
 _COMMUNITIES = 32
 
 
@@ -66,7 +68,7 @@ def spectral(graph: Graph) -> Tensor:
     degree = matrix.row_sums()
     scale = (degree + degree.mean()).clamp(min=1e-12).rsqrt()
     matrix = matrix.with_values(matrix.values * scale[matrix.pattern.col]).scale_rows(scale)
-    width = min(_WIDTH, graph.num_nodes)
+    width = min(_WIDTH, graph.num_nodes) if graph.num_nodes <= _LARGE else _WIDTH // 2
     basis = torch.randn(graph.num_nodes, width, generator=torch.Generator().manual_seed(0))
     for step in range(23):
         # The shift favours the smooth end of the spectrum over the oscillating one.

@@ -105,7 +105,13 @@ def _board(splits: tuple[str, ...], runs: dict[Entry, list[Job]]) -> Board:
     ]
     sign = 1 if metric in LOWER_IS_BETTER else -1
     # A mean without the seeds that failed flatters, so it cannot be the best.
-    rows.sort(key=lambda row: (len(row.jobs) < row.planned, sign * row.mean("val")))
+    rows.sort(
+        key=lambda row: (
+            len(row.jobs) < row.planned,
+            float(f"{sign * row.mean('val'):.9g}"),
+            statistics.fmean(job.results["val"]["loss"] for job in row.jobs),
+        )
+    )
     rows[0].best = True
     for row in rows[1:]:
         row.tied = len(row.jobs) == row.planned and not told_apart(rows[0], row)
