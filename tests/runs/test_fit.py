@@ -28,7 +28,8 @@ def test_a_run_keeps_its_best_epoch_and_tests_it_once(zoo_command, monkeypatch):
     assert len(tested) == 1
     assert found["val"]["accuracy"] == max(accuracy)
     assert found["epochs"] == len(accuracy) == accuracy.index(max(accuracy)) + 1 + 7
-    assert found["parameters"] == sum(w.numel() for w in zoo.load("a").parameters()) > 0
+    # Each layer has a convolution, a skip, a bias and a norm; then comes the head.
+    assert found["parameters"] == (2 * 24 + 3) * 64 + (2 * 64 + 3) * 64 + 65 * 3
     assert f"{found['test']['accuracy']:.4f}" in printed
     assert f"{found['test']['loss']:.4f}" in zoo_command("test --ckpt_path a").out
     assert f"{found['val']['loss']:.4f}" in zoo_command("validate --ckpt_path a/best.ckpt").out

@@ -58,6 +58,7 @@ def resumed(options: Sequence[Option]) -> ZooCLI:
 def _parse(
     options: Sequence[Option], checkpoint: dict[str, Any], settings: dict[str, Any], command: str
 ) -> ZooCLI:
+    # Plug-ins first: the checkpoint may name their classes.
     prepare([option for option in options if option.key in ("config", "plugin")])
     # The registry checks the file's specs, so that the parser is given nothing to import.
     task = create(checkpoint["zoo"]["task"], "task").spec

@@ -42,10 +42,8 @@ def table_edges(
     directed, renumbered = any(record["directed"] for record in records), present.cumsum(0) - 1
     sets = []
     for record in records:
-        rows, numbers = (
-            record["rows"],
-            torch.tensor([relations[n] for n in record["relations"]]).int(),
-        )
+        rows = record["rows"]
+        numbers = torch.tensor([relations[name] for name in record["relations"]]).int()
         rows["relation"] = (
             numbers[rows["relation"]] if "relation" in rows else numbers.expand(len(rows["ends"]))
         )
