@@ -6,6 +6,7 @@ from zoo.data.one_graph import OneGraph
 from zoo.data.pyg import Heterophilous, Planetoid, PyGDataset
 from zoo.data.source import Source
 from zoo.data.tables.module import GraphTables
+from zoo.data.tables.triples import Triples
 
 __all__ = [
     "DataModule",
@@ -16,4 +17,5 @@ __all__ = [
     "Planetoid",
     "PyGDataset",
     "Source",
+    "Triples",
 ]

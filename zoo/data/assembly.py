@@ -10,12 +10,13 @@ from zoo.data.rewiring import Rewiring, nearest_neighbours, rewired, with_relati
 from zoo.data.scaling import Scaling, apply_scaling, fit_scaling, side_by_side
 from zoo.data.source import RawGraph
 from zoo.data.structure_features import PER_GRAPH, Structure, structure_features
+from zoo.data.view import View
 from zoo.errors import UserError
 from zoo.graph import Graph
 from zoo.notices import tell
 from zoo.ops import Pattern, SparseMatrix
 
-_FEATURELESS: list[Structure] = ["degree", "spectral"]
+Usual = tuple[list[Structure], list[Structure]]
 
 
 @dataclass(frozen=True)
@@ -30,29 +31,30 @@ class Assembly:
     rewire_edges: int
 
     def graph(
-        self, source: RawGraph, settings: dict[str, Any], fitted: Fitted, until: float | None
+        self, source: RawGraph, settings: dict[str, Any], fitted: Fitted, view: View, usual: Usual
     ) -> Graph:
-        """The graph as it stood at a time. An empty `fitted` is filled from it."""
+        """What a view shows. An empty `fitted` is filled from it, with the usual structure."""
 
         def assemble() -> dict[str, Any]:
             state = dict(fitted)
-            stored = self._assemble(source, state, until).stored
+            stored = self._assemble(source, state, view, usual).stored
             if isinstance(x := stored.get("x"), SparseMatrix):
                 stored["x"] = (x.pattern.rowptr, x.pattern.col, x.shape[1], x.values)
             return {"graph": stored, "fitted": {} if fitted else state}
 
-        made = cached(assemble, "graph", source.identity, settings, asdict(self), fitted, until)
+        key = (source.identity, settings, asdict(self), fitted or usual, vars(view))
+        made = cached(assemble, "graph", *key)
         fitted.update(made["fitted"])
         if isinstance(x := made["graph"].get("x"), tuple):
             made["graph"]["x"] = SparseMatrix(Pattern(*x[:3]), x[3])
         return Graph(**made["graph"])
 
-    def _assemble(self, source: RawGraph, fitted: Fitted, until: float | None) -> Graph:
+    def _assemble(self, source: RawGraph, fitted: Fitted, view: View, usual: Usual) -> Graph:
         first = not fitted
-        graph = source.graph_at(fitted, until)
+        graph = source.graph_at(fitted, view)
         if first:
             fitted |= node_record(source)
-            fitted["structure"] = {name: {} for name in self._structure(fitted, until)}
+            fitted["structure"] = {name: {} for name in self._structure(fitted, view, usual)}
             if graph.features is not None:
                 fitted["scaling"] = fit_scaling(graph.features, self.scaling, self.svd)
         if "scaling" in fitted:
@@ -77,19 +79,20 @@ class Assembly:
             graph = with_relation(graph, rewired(graph, self.rewire, self.rewire_edges))
         return graph
 
-    def _structure(self, fitted: Fitted, until: float | None) -> list[Structure]:
+    def _structure(self, fitted: Fitted, view: View, usual: Usual) -> list[Structure]:
         if self.structure is not None:
-            if until is not None and (fixed := set(self.structure) & set(PER_GRAPH)):
+            if view.edges_until is not None and (fixed := set(self.structure) & set(PER_GRAPH)):
                 raise UserError(
                     f"{' and '.join(sorted(fixed))} features would show training the future of a "
                     "split by time. Use degree and pagerank."
                 )
             return self.structure
         if not fitted["featureless"]:
-            return []
-        chosen: list[Structure] = _FEATURELESS if until is None else ["degree", "pagerank"]
-        tell(f"The nodes have no features, so they get these from the edges: {', '.join(chosen)}.")
-        return chosen
+            return usual[0]
+        tell(
+            f"The nodes have no features, so they get these from the edges: {', '.join(usual[1])}."
+        )
+        return usual[1]
 
 
 def node_record(source: RawGraph) -> Fitted:

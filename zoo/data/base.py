@@ -10,7 +10,7 @@ from torch import Tensor
 from zoo.graph import Graph, GraphInfo, Needs
 from zoo.registry import Part
 
-Target = Literal["classes", "values"]
+Target = Literal["classes", "values", "links"]
 Stage = Literal["train", "val", "test"]
 STAGES: tuple[Stage, ...] = ("train", "val", "test")
 
@@ -49,7 +49,7 @@ class DataModule(Part, LightningDataModule):
         """Load the data and, if there is a target, split it.
 
         Args:
-            units: What the task supervises.
+            units: What the task supervises: `nodes` or `pairs`.
             target: How to read the labels, or None to read none.
             fitted: An earlier run's transforms, in place of fitting new ones.
             classes: A trained model's classes, whose numbers the labels are to have.

@@ -56,20 +56,23 @@ class Ids:
         )
 
     def pack(self) -> dict[str, Any]:
-        """As tensors: a list of a million strings would take seconds to save and to load."""
-        packed = {}
-        for kind, ids in self.by_type.items():
-            _, offsets, data = pa.concat_arrays([ids]).buffers()
-            offsets = np.frombuffer(offsets, np.int64)[: len(ids) + 1]
-            data = np.frombuffer(data or b"", np.uint8)[: offsets[-1]]
-            packed[kind] = (torch.tensor(offsets), torch.tensor(data))
-        return packed
+        return {kind: pack_text(ids) for kind, ids in self.by_type.items()}
 
     @staticmethod
     def unpack(packed: dict[str, Any]) -> "Ids":
-        by_type = {}
-        for kind, (offsets, data) in packed.items():
-            buffers = (pa.py_buffer(part.numpy()) for part in (offsets, data))
-            by_type[kind] = pa.LargeStringArray.from_buffers(len(offsets) - 1, *buffers)
-            by_type[kind].validate(full=True)
-        return Ids(by_type)
+        return Ids({kind: unpack_text(*parts) for kind, parts in packed.items()})
+
+
+def pack_text(text: pa.Array) -> tuple[Tensor, Tensor]:
+    """As tensors: a list of a million strings would take seconds to save and to load."""
+    _, offsets, data = pa.concat_arrays([text.fill_null("")]).buffers()
+    offsets = np.frombuffer(offsets, np.int64)[: len(text) + 1]
+    data = np.frombuffer(data or b"", np.uint8)[: offsets[-1]]
+    return torch.tensor(offsets), torch.tensor(data)
+
+
+def unpack_text(offsets: Tensor, data: Tensor) -> pa.Array:
+    buffers = (pa.py_buffer(part.numpy()) for part in (offsets, data))
+    text = pa.LargeStringArray.from_buffers(len(offsets) - 1, *buffers)
+    text.validate(full=True)
+    return pc.if_else(pc.equal(text, ""), None, text)

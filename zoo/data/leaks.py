@@ -19,7 +19,7 @@ _SAME_NODES_AGREE = 0.9
 
 
 def record(source: RawGraph, labels: Labels, parts: Split) -> dict[str, Any]:
-    seen: dict[str, Tensor] = {stage: _keys(source, parts[stage]) for stage in STAGES[:2]}
+    seen: dict[str, Tensor] = {stage: node_keys(source, parts[stage]) for stage in STAGES[:2]}
     answers = _answers(labels, parts["train"])
     types = None if source.ids is None else source.ids.types[parts["train"]].unique()
     return {"graph": source.identity, "types": types, "answers": answers, **seen}
@@ -29,7 +29,7 @@ def refuse(source: RawGraph, labels: Labels, parts: Split, earlier: dict[str, An
     if earlier["graph"] != source.identity and not _same_nodes(source, labels, earlier):
         return
     for used, held_out in itertools.combinations(STAGES, 2):
-        if count := int(torch.isin(_keys(source, parts[held_out]), earlier[used]).sum()):
+        if count := int(torch.isin(node_keys(source, parts[held_out]), earlier[used]).sum()):
             raise UserError(
                 f"{count} {held_out} nodes were in the {used} set of the run that made these "
                 "weights, so their score would be too good. Use that run's split, or a split "
@@ -42,22 +42,23 @@ def _same_nodes(source: RawGraph, labels: Labels, earlier: dict[str, Any]) -> bo
     if source.ids is None or earlier["types"] is None:
         return False
     known = labels.known.nonzero()[:, 0]
-    _, now, before = np.intersect1d(_keys(source, known), earlier["train"], return_indices=True)
+    _, now, before = np.intersect1d(node_keys(source, known), earlier["train"], return_indices=True)
     agree = _answers(labels, known[now]) == earlier["answers"][before]
     return not len(agree) or bool(agree.float().mean() >= _SAME_NODES_AGREE)
 
 
-def _keys(source: RawGraph, nodes: Tensor) -> Tensor:
+def node_keys(source: RawGraph, nodes: Tensor) -> Tensor:
+    """Numbers that stay with the nodes when their tables are edited."""
     if source.ids is None:
         return nodes
-    return _hashed(source.ids.text.take(nodes.numpy()).to_numpy(False)) + source.ids.types[nodes]
+    return hashed(source.ids.text.take(nodes.numpy()).to_numpy(False)) + source.ids.types[nodes]
 
 
 def _answers(labels: Labels, nodes: Tensor) -> Tensor:
     if labels.kind == "class":
-        return _hashed(np.array(labels.names, object))[labels.values[nodes]]
-    return _hashed(labels.values[nodes].nansum(1).numpy())
+        return hashed(np.array(labels.names, object))[labels.values[nodes]]
+    return hashed(labels.values[nodes].nansum(1).numpy())
 
 
-def _hashed(values: Any) -> Tensor:
+def hashed(values: Any) -> Tensor:
     return torch.from_numpy(hash_array(values, categorize=False).view(np.int64))

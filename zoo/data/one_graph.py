@@ -1,5 +1,6 @@
 """The shape of data that is a single graph."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -7,17 +8,21 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from zoo.data import leaks, splits
 from zoo.data.assembly import Assembly, has_recorded_nodes, node_record
-from zoo.data.base import STAGES, DataModule, Fitted, Stage, Target
+from zoo.data.base import DataModule, Fitted, Stage, Target
 from zoo.data.batches import NodeBatches
 from zoo.data.cache import fingerprint
 from zoo.data.ids import Ids
-from zoo.data.labels import Labels
+from zoo.data.links.edge_units import EdgeUnits
+from zoo.data.links.link_units import LinkUnits
+from zoo.data.links.units import PairUnits
+from zoo.data.node_units import NodeUnits
 from zoo.data.rewiring import Rewiring
 from zoo.data.scaling import Scaling
 from zoo.data.source import RawGraph
 from zoo.data.structure_features import Structure
+from zoo.data.units import SplitRule, Units
+from zoo.data.view import WHOLE, View
 from zoo.errors import UserError, unknown
 from zoo.graph import Graph, GraphInfo, Needs
 from zoo.ops import lasting
@@ -34,29 +39,32 @@ class OneGraph(DataModule):
         split: `public` (the dataset's own), `random` (stratified) or `kfold`. By default the
             dataset's own where it has one, and otherwise random.
         split_index: Which of the dataset's own splits, which fold, or which random draw.
-        val_size: The share of the labelled nodes to validate on, where the split is made here.
-        test_size: The share to test on.
+        val_size: The share to validate on, where the split is made here: by default 0.2 of the
+            labelled nodes, 0.05 of the links, or 0.1 of links that are split by time.
+        test_size: The share to test on: by default 0.2, or 0.1 of links that are not split by time.
         folds: How many folds `kfold` makes.
         scaling: Give each row of features unit `l1` or `l2` norm, or each column a `standard` or
             `minmax` range.
         svd: Reduce the features to so many components before scaling.
         structure: Features to compute from the edges. By default none, unless the nodes have no
-            others. Only `degree` and `pagerank` can be computed for nodes that come later.
+            others. Only `degree`, `pagerank` and `activity` can be computed for later nodes.
         knn: Link each node to so many whose features are most like its own.
         rewire: Add edges for information that must travel far: `shortcuts` to random nodes of the
             same component, or `diffusion` from those with the highest personalised PageRank.
         rewire_edges: How many for each node.
         batch_size: Work on the exact neighbourhoods of so many nodes at a time, not on all at once.
+            For a task on pairs, how many a training step takes.
     """
 
     info: GraphInfo
+    units: Units
 
     def __init__(
         self,
         split: str | None = None,
         split_index: Count = 0,
-        val_size: DropRate = 0.2,
-        test_size: DropRate = 0.2,
+        val_size: DropRate | None = None,
+        test_size: DropRate | None = None,
         folds: Size = 5,
         scaling: Scaling | None = None,
         svd: Size | None = None,
@@ -77,10 +85,10 @@ class OneGraph(DataModule):
         self.assembly = Assembly(scaling, svd, structures, knn, rewire, rewire_edges)
         # The nodes to predict for, or None for all.
         self.selected: Tensor | None = None
-        self._bound: tuple[Target | None, Fitted | None] | None = None
+        self._bound: tuple[tuple[str, Target | None], Fitted | None] | None = None
         self._needs: Needs | None = None
-        self._prepared: dict[float | None, Graph] = {}
-        self._loaders: dict[Stage, NodeBatches] = {}
+        self._prepared: dict[View, Graph] = {}
+        self._loaders: dict[Stage, Iterable[Graph]] = {}
 
     def load(self) -> RawGraph:
         raise NotImplementedError
@@ -96,7 +104,7 @@ class OneGraph(DataModule):
     @property
     def graph(self) -> Graph:
         """The whole graph, with its features encoded."""
-        return self._graph_at(None)
+        return self.graph_at(WHOLE)
 
     def source_settings(self) -> dict[str, Any]:
         """The arguments that decide what `load` gives."""
@@ -108,8 +116,9 @@ class OneGraph(DataModule):
         if key not in pool:
             pool[key] = self.source
         self.source = source = pool[key]
-        labels = getattr(source, "labels", None)
-        return fingerprint(source.identity, labels, source.own_splits())
+        # What tables hold is in their identity; a `Source` keeps these apart from its graph.
+        apart = [getattr(source, name, None) for name in ("labels", "splits", "edge_split")]
+        return fingerprint(source.identity, apart)
 
     def bind(
         self,
@@ -118,59 +127,51 @@ class OneGraph(DataModule):
         fitted: Fitted | None = None,
         classes: tuple[str, ...] = (),
     ) -> GraphInfo:
-        if units != "nodes":
-            raise UserError(f"{self.title} is one graph; it cannot serve a task on {units}.")
         bound = self._bound
-        if bound and bound[0] == target and (fitted is bound[1] or fitted is self.fitted):
+        if bound and bound[0] == (units, target) and (fitted is bound[1] or fitted is self.fitted):
             return self.info
         self._bound, self._needs = None, None
         self.fitted = {} if fitted is None else fitted
-        self._graphs: dict[float | None, Graph] = {}
-        self._until: dict[Stage, float] = {}
-        labels = {}
-        if target is not None:
-            self.labels = self.source.read_labels(target).numbered_as(classes)
-            self.parts = self._split(self.labels)
-            self.fingerprint = fingerprint(self.source.identity, self.labels.values, self.parts)
-            labels = {"label_kind": self.labels.kind, "label_names": self.labels.names}
+        self._graphs: dict[View, Graph] = {}
+        self.units = self._units(units, target, classes)
         # Transforms are fitted on the first graph that is made, so training's must come first.
-        self._graph_at(self._until.get("train"))
-        self.info = replace(_describe(self.graph), **labels)  # type: ignore[arg-type]
-        self._bound = (target, fitted)
+        self.graph_at(self.units.views["train"])
+        largest = self.graph_at(self.units.views["test"])
+        self.info = replace(_describe(largest), **self.units.describe())
+        self._bound = ((units, target), fitted)
         return self.info
 
     def plan(self, needs: Needs) -> None:
-        if self.batch_size and needs.hops is None:
+        if self.batch_size and needs.hops is None and isinstance(self.units, NodeUnits):
             raise UserError("This model looks at the whole graph at once. Leave out batch_size.")
         if self.trainer is not None and self.trainer.num_devices * self.trainer.num_nodes > 1:
             raise UserError("Each device would repeat the same work. Set --trainer.devices 1.")
         if needs != self._needs:
             self._needs, self._prepared, self._loaders = needs, {}, {}
 
-    def train_dataloader(self) -> NodeBatches:
+    def train_dataloader(self) -> Iterable[Graph]:
         return self._loader("train")
 
-    def val_dataloader(self) -> NodeBatches:
+    def val_dataloader(self) -> Iterable[Graph]:
         return self._loader("val")
 
-    def test_dataloader(self) -> NodeBatches:
+    def test_dataloader(self) -> Iterable[Graph]:
         return self._loader("test")
 
-    def predict_dataloader(self) -> NodeBatches:
+    def predict_dataloader(self) -> Iterable[Graph]:
         nodes = torch.arange(self.source.num_nodes) if self.selected is None else self.selected
-        return self._batches(nodes, None, None, training=False)
+        needs = self._needs or Needs()
+        size = self.batch_size if isinstance(self.units, NodeUnits) else None
+        return NodeBatches(self.prepared(WHOLE), nodes, None, needs, size)
 
     def training_labels(self) -> Tensor:
-        for stage in STAGES:
-            self._part(stage)
-        splits.tell_of_small_classes(self.labels, self.parts)
-        return self.labels.values[self.parts["train"]]
+        return self.units.training_labels()
 
     def supervised(self) -> dict[str, Any]:
-        return leaks.record(self.source, self.labels, self.parts)
+        return self.units.record()
 
     def refuse_leak(self, earlier: dict[str, Any]) -> None:
-        leaks.refuse(self.source, self.labels, self.parts, earlier)
+        self.units.refuse_leak(earlier)
 
     def has_fitted_nodes(self) -> bool:
         return has_recorded_nodes(self.source, self.fitted)
@@ -178,60 +179,47 @@ class OneGraph(DataModule):
     def adopt_fitted(self) -> None:
         self.fitted.update(node_record(self.source))
 
-    def _graph_at(self, until: float | None) -> Graph:
-        if until not in self._graphs:
-            settings = self.source_settings()
+    def graph_at(self, view: View) -> Graph:
+        """What a view shows, with its features encoded."""
+        if view not in self._graphs:
+            settings, usual = self.source_settings(), self.units.structure
             with lasting():
-                self._graphs[until] = self.assembly.graph(self.source, settings, self.fitted, until)
-        return self._graphs[until]
+                graph = self.assembly.graph(self.source, settings, self.fitted, view, usual)
+            self._graphs[view] = graph
+        return self._graphs[view]
 
-    def _part(self, stage: Stage) -> Tensor:
-        if not len(self.parts[stage]):
-            raise UserError(
-                f"The split leaves none of the {int(self.labels.known.sum())} labelled nodes for "
-                f"{stage}. Label more nodes, or change the split."
-            )
-        return self.parts[stage]
-
-    def _loader(self, stage: Stage) -> NodeBatches:
-        if stage not in self._loaders:
-            nodes, until = self._part(stage), self._until.get(stage)
-            self._loaders[stage] = self._batches(nodes, self.labels.values, until, stage == "train")
-        return self._loaders[stage]
-
-    def _batches(
-        self, nodes: Tensor, labels: Tensor | None, until: float | None, training: bool
-    ) -> NodeBatches:
-        needs, graph = self._needs or Needs(), self._graph_at(until)
-        if until not in self._prepared:
+    def prepared(self, view: View) -> Graph:
+        """The same, with what the model prepares, and on its device if it is to be read whole."""
+        if view not in self._prepared:
+            graph, prepare = self.graph_at(view), (self._needs or Needs()).prepare
             with lasting():
-                prepared = graph.replace(**(needs.prepare(graph) if needs.prepare else {}))
-                if self.trainer is not None and not self.batch_size:
+                graph = graph.replace(**(prepare(graph) if prepare else {}))
+                is_cut = self.batch_size and isinstance(self.units, NodeUnits)
+                if self.trainer is not None and not is_cut:
                     # Moved here, so that the stages share one copy.
-                    prepared = prepared.to(self.trainer.strategy.root_device)
-            self._prepared[until] = prepared
-        targets = torch.searchsorted(graph.n_id, nodes)
-        labels = None if labels is None else labels[graph.n_id]
-        return NodeBatches(self._prepared[until], targets, labels, needs, self.batch_size, training)
+                    graph = graph.to(self.trainer.strategy.root_device)
+            self._prepared[view] = graph
+        return self._prepared[view]
 
-    def _split(self, labels: Labels) -> splits.Split:
-        source, units = self.source, labels.known.nonzero()[:, 0]
-        own, sizes = source.own_splits(), (self.val_size, self.test_size)
-        strata = labels.values if labels.kind == "class" else torch.zeros(source.num_nodes)
-        match self.split or ("public" if own else "time" if source.is_dated else "random"):
-            case "random":
-                return splits.random_split(units, strata[units], *sizes, self.split_index)
-            case "kfold":
-                fold = (self.folds, self.split_index, self.val_size)
-                return splits.fold_split(units, strata[units], *fold)
-            case "group":
-                return splits.group_split(units, source.groups()[units], *sizes, self.split_index)
-            case "time":
-                parts, self._until = splits.time_split(units, source.times()[units], *sizes)
-                return parts
-        if not own:
-            raise UserError(f"{self.title} has no split of its own. Use --data.split random.")
-        return splits.given_split(own, self.split_index, units, strata, self.val_size)
+    def _units(self, units: str, target: Target | None, classes: tuple[str, ...]) -> Units:
+        rule = SplitRule(self.split, self.split_index, self.folds, self.val_size, self.test_size)
+        if units == "nodes":
+            return NodeUnits(self.source, rule, target, classes)
+        if units != "pairs":
+            raise UserError(f"{self.title} is one graph; it cannot serve a task on {units}.")
+        if target is None:
+            return PairUnits(self.source)
+        if target == "links":
+            return LinkUnits(self.source, rule)
+        return EdgeUnits(self.source, rule, target, classes, self.fitted)
+
+    def _loader(self, stage: Stage) -> Iterable[Graph]:
+        if stage not in self._loaders:
+            needs = self._needs or Needs()
+            with lasting():
+                batches = self.units.batches(stage, self.prepared, needs, self.batch_size)
+            self._loaders[stage] = batches
+        return self._loaders[stage]
 
 
 def _describe(graph: Graph) -> GraphInfo:

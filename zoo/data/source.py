@@ -1,18 +1,22 @@
 """What a source hands to its data module."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch_geometric.utils import is_undirected
 
 from zoo.data.base import STAGES, Fitted, Stage, Target
 from zoo.data.cache import fingerprint
 from zoo.data.ids import Ids
 from zoo.data.labels import Labels, read_labels
+from zoo.data.links.rows import Links, Relation
 from zoo.data.scaling import compact
+from zoo.data.view import View
 from zoo.errors import UserError
-from zoo.graph import Graph
+from zoo.graph import Graph, keep_edges
 from zoo.ops import Features, SparseMatrix
 
 
@@ -35,8 +39,21 @@ class RawGraph:
     def read_labels(self, target: Target) -> Labels:
         raise NotImplementedError
 
-    def graph_at(self, fitted: Fitted, until: float | None) -> Graph:
-        """The graph as it stood at a time, with `n_id`. What `fitted` lacks is fitted on it."""
+    @cached_property
+    def links(self) -> Links | None:
+        """The edges that a task on pairs is about, or None if there are none."""
+        raise NotImplementedError
+
+    def read_link_labels(self, target: Target) -> Labels:
+        """A label for each row of `links`."""
+        raise UserError("These edges have no labels. In tables, name them with --data.label.")
+
+    def link_features(self, fitted: Fitted) -> Tensor | None:
+        """A row of features for each row of `links`, scaled as the graph's edges' are."""
+        return None
+
+    def graph_at(self, fitted: Fitted, view: View) -> Graph:
+        """The part of the graph that a view shows, with `n_id`. What `fitted` lacks is fitted on it."""
         raise NotImplementedError
 
     def own_splits(self) -> dict[Stage, Tensor]:
@@ -59,12 +76,14 @@ class Source(RawGraph):
         labels: A class number or a row of values for each node. -1 or NaN means unknown.
         label_names: The classes, or the columns of `labels`.
         splits: The dataset's own splits: for each stage, a `[nodes, splits]` mask.
+        edge_split: Its own split of the edges: 0, 1 and 2 for the stages, and -1 for none.
     """
 
     graph: Graph
     labels: Tensor | None = None
     label_names: tuple[str, ...] = ()
     splits: dict[Stage, Tensor] = field(default_factory=dict)
+    edge_split: Tensor | None = None
 
     def __post_init__(self) -> None:
         graph = self.graph
@@ -94,18 +113,40 @@ class Source(RawGraph):
             edge_type=data.get("edge_type"),
             num_nodes=data.num_nodes,
         )
-        splits = {}
-        if all(f"{stage}_mask" in data for stage in STAGES):
-            masks = [data[f"{stage}_mask"].bool().view(data.num_nodes, -1) for stage in STAGES]
-            splits = dict(zip(STAGES, torch.broadcast_tensors(*masks), strict=True))
-        return Source(graph, data.y, splits=splits)
+        if not all(f"{stage}_mask" in data for stage in STAGES):
+            return Source(graph, data.y)
+        masks = [data[f"{stage}_mask"].bool() for stage in STAGES]
+        if len(masks[0]) != data.num_nodes:
+            held, part = torch.stack(masks).max(0)
+            return Source(graph, data.y, edge_split=part.masked_fill(~held, -1))
+        columns = torch.broadcast_tensors(*(mask.view(data.num_nodes, -1) for mask in masks))
+        return Source(graph, data.y, splits=dict(zip(STAGES, columns, strict=True)))
 
     def read_labels(self, target: Target) -> Labels:
         return read_labels(self.labels, self.label_names, self.num_nodes, target)
 
-    def graph_at(self, fitted: Fitted, until: float | None) -> Graph:
+    @cached_property
+    def links(self) -> Links:
+        graph, nodes = self.graph, self.num_nodes
+        relation = graph.get("edge_type", torch.zeros_like(graph.edge_index[0]))
+        directed = not is_undirected(graph.edge_index, num_nodes=nodes)
+        if "edge_type" in graph and not directed:
+            forward, backward = (
+                (ends[0] * nodes + ends[1]) * (relation.max() + 1) + relation
+                for ends in (graph.edge_index, graph.edge_index.flip(0))
+            )
+            directed = not torch.isin(backward, forward).all()
+        names = range(int(relation.max()) + 1 if len(relation) else 1)
+        relations = tuple(Relation(str(name), directed) for name in names)
+        return Links(nodes, graph.edge_index, relation, relations, part=self.edge_split)
+
+    def graph_at(self, fitted: Fitted, view: View) -> Graph:
         fitted.setdefault("featureless", self.graph.features is None)
-        return self.graph.replace(n_id=torch.arange(self.num_nodes))
+        graph = self.graph.replace(n_id=torch.arange(self.num_nodes))
+        if view.hidden is None:
+            return graph
+        count = len(self.links.relations) if "edge_type" in graph else None
+        return keep_edges(graph.replace(edge_link=~view.hidden, num_relations=count), ~view.hidden)
 
     def own_splits(self) -> dict[Stage, Tensor]:
         return self.splits

@@ -62,11 +62,11 @@ def time_split(
     return {stage: units[part] for stage, part in parts.items()}, ends
 
 
-def tell_of_small_classes(labels: Labels, parts: Split) -> None:
+def tell_of_small_classes(labels: Labels, parts: Split, units: str = "nodes") -> None:
     for stage, nodes in parts.items() if labels.kind == "class" else ():
         counts = labels.values[nodes].bincount(minlength=len(labels.names))
         if absent := [labels.names[number] for number in (counts == 0).nonzero()[:, 0]]:
-            tell(f"{len(absent)} classes are too rare to have any {stage} nodes: {some(absent)}.")
+            tell(f"{len(absent)} classes are too rare to have any {stage} {units}: {some(absent)}.")
 
 
 def _midpoints(keys: Tensor) -> Tensor:

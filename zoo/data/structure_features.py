@@ -10,7 +10,7 @@ from zoo import ops
 from zoo.data.node2vec import node2vec
 from zoo.graph import Graph, adjacency, undirected_adjacency
 
-Structure = Literal["degree", "pagerank", "community", "spectral", "node2vec"]
+Structure = Literal["degree", "pagerank", "activity", "community", "spectral", "node2vec"]
 
 # Their axes mean nothing in another graph, so their values are kept with the model.
 PER_GRAPH = ("community", "spectral", "node2vec")
@@ -18,6 +18,8 @@ _WIDTH = 128
 # Beyond so many nodes the features would outweigh the graph, and get half the width.
 _LARGE = 250_000
 _COMMUNITIES = 32
+# As shares of the edges, so that the unit and the pace of time make no difference.
+_HALF_LIVES = (0.005, 0.02, 0.08, 0.3)
 
 
 def structure_features(graph: Graph, name: Structure, state: dict[str, Any]) -> Tensor:
@@ -30,7 +32,10 @@ def structure_features(graph: Graph, name: Structure, state: dict[str, Any]) -> 
         if name == "community":
             return torch.nn.functional.one_hot(values).float()
         return torch.nn.functional.normalize(values) * math.sqrt(values.size(1)) / 2
-    values = degrees(graph).log1p() if name == "degree" else pagerank(graph)[:, None].log()
+    if name == "pagerank":
+        values = pagerank(graph)[:, None].log()
+    else:
+        values = (degrees if name == "degree" else activity)(graph).log1p()
     if not state:
         spread, state["shift"] = torch.std_mean(values, dim=0, correction=0)
         state["spread"] = spread.masked_fill(spread < 1e-6, 1)
@@ -43,6 +48,19 @@ def degrees(graph: Graph) -> Tensor:
     source, target = graph.edge_index
     counts = [ends.bincount(minlength=graph.num_nodes) for ends in (target, source)]
     return torch.stack(counts, 1).float()
+
+
+def activity(graph: Graph) -> Tensor:
+    """Each node's edges, each counting less the more edges have come since, at several paces."""
+    counts = torch.zeros(graph.num_nodes, len(_HALF_LIVES))
+    if "edge_time" in graph:
+        later = graph.num_edges - torch.searchsorted(
+            graph.edge_time.sort().values, graph.edge_time, right=True
+        )
+        weights = 0.5 ** (later[:, None] / graph.num_edges / torch.tensor(_HALF_LIVES))
+        for ends in graph.edge_index:
+            counts.index_add_(0, ends, weights)
+    return counts
 
 
 def pagerank(graph: Graph, damping: float = 0.85) -> Tensor:
@@ -67,7 +85,7 @@ def spectral(graph: Graph) -> Tensor:
     matrix = graph.derived(undirected_adjacency)
     degree = matrix.row_sums()
     scale = (degree + degree.mean()).clamp(min=1e-12).rsqrt()
-    matrix = matrix.with_values(matrix.values * scale[matrix.pattern.col]).scale_rows(scale)
+    matrix = matrix.scale_both(scale)
     width = min(_WIDTH, graph.num_nodes) if graph.num_nodes <= _LARGE else _WIDTH // 2
     basis = torch.randn(graph.num_nodes, width, generator=torch.Generator().manual_seed(0))
     for step in range(23):

@@ -1,7 +1,7 @@
 """The graph, what is known of it, and the structure derived from it."""
 
 from zoo.graph.graph import Graph
-from zoo.graph.info import GraphInfo, LabelKind, Needs
+from zoo.graph.info import GraphInfo, LabelKind, Needs, NegativeKind, PairNeeds
 from zoo.graph.neighbourhood import neighbourhood
 from zoo.graph.structure import (
     adjacency,
@@ -10,6 +10,7 @@ from zoo.graph.structure import (
     looped_adjacency,
     mean_adjacency,
     normalized_adjacency,
+    simple_pattern,
     undirected_adjacency,
 )
 
@@ -18,6 +19,8 @@ __all__ = [
     "GraphInfo",
     "LabelKind",
     "Needs",
+    "NegativeKind",
+    "PairNeeds",
     "adjacency",
     "join_edges",
     "keep_edges",
@@ -25,5 +28,6 @@ __all__ = [
     "mean_adjacency",
     "neighbourhood",
     "normalized_adjacency",
+    "simple_pattern",
     "undirected_adjacency",
 ]

@@ -12,7 +12,8 @@ from zoo.ops import Features, SparseMatrix, lasting
 
 T = TypeVar("T")
 
-_SUPERVISION = ("target_index", "y")
+# What a batch is about has no bearing on the structure.
+_SUPERVISION = ("target_index", "pair_", "query_", "answer_", "known_")
 
 
 class _Attributes(dict[str, Any]):
@@ -51,7 +52,7 @@ class _Attributes(dict[str, Any]):
         return _Attributes, (list(self.items()),)
 
     def _forget(self, changed: str) -> None:
-        if changed not in _SUPERVISION:
+        if changed != "y" and not changed.startswith(_SUPERVISION):
             self.memo = {}
 
 
@@ -59,7 +60,8 @@ class Graph(Data):  # type: ignore[misc]
     """A graph, or a batch cut from one. Messages flow from `edge_index[0]` to `edge_index[1]`.
 
     `x` may be given as a `SparseMatrix`. It reads back dense; `features` is it as stored.
-    A batch has `target_index`, the nodes that it is about, and `y`, their labels.
+    A batch has `target_index`, the nodes that it is about, or `pair_index`, the pairs; and `y`,
+    their labels.
     """
 
     x: Tensor

@@ -9,6 +9,7 @@ from torch import Tensor
 from zoo.graph.graph import Graph
 
 LabelKind = Literal["class", "multilabel", "value"]
+NegativeKind = Literal["uniform", "degree", "mixed", "hard"]
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,9 @@ class GraphInfo:
 
     Attributes:
         label_names: The classes, the labels of a multi-label task, or the regression targets.
+        link_types: For a task on pairs, the relations that it is about. The fields after it
+            describe those links.
+        timed: Whether they are split by time.
     """
 
     num_node_features: int
@@ -27,6 +31,11 @@ class GraphInfo:
     weighted: bool = False
     label_kind: LabelKind | None = None
     label_names: tuple[str, ...] = ()
+    link_types: tuple[str, ...] = ()
+    directed: bool = False
+    bipartite: bool = False
+    timed: bool = False
+    num_pair_features: int = 0
 
     @property
     def num_classes(self) -> int:
@@ -44,6 +53,22 @@ class GraphInfo:
 
 
 @dataclass(frozen=True)
+class PairNeeds:
+    """How to train on pairs.
+
+    Attributes:
+        num_negatives: How many for each link.
+        keep_source: Whether a negative starts where its link does.
+        remove_targets: Whether a batch's links are taken out of its graph.
+    """
+
+    negatives: NegativeKind = "uniform"
+    num_negatives: int = 1
+    keep_source: bool = False
+    remove_targets: bool = True
+
+
+@dataclass(frozen=True)
 class Needs:
     """What a model needs of its batches.
 
@@ -52,9 +77,11 @@ class Needs:
         trims: Whether the model reads a batch's per-hop counts and full-graph degrees.
         trains_on_all_nodes: Whether training, unlike evaluation, depends on distant nodes.
         prepare: Gives tensors with a row for each node, which batches carry as attributes.
+        pairs: Set by a task that takes gradient steps on pairs.
     """
 
     hops: int | None = None
     trims: bool = False
     trains_on_all_nodes: bool = False
     prepare: Callable[[Graph], dict[str, Tensor]] | None = None
+    pairs: PairNeeds | None = None

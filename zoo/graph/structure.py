@@ -62,9 +62,7 @@ def looped_degree(graph: Graph) -> Tensor:
 
 def normalized_adjacency(graph: Graph) -> SparseMatrix:
     """D^-½ (A + I) D^-½."""
-    matrix, scale = graph.derived(looped_adjacency), _power(graph.derived(looped_degree), -0.5)
-    by_source = matrix.values * scale.index_select(0, matrix.pattern.col)
-    return matrix.with_values(by_source).scale_rows(scale)
+    return graph.derived(looped_adjacency).scale_both(_power(graph.derived(looped_degree), -0.5))
 
 
 def undirected_adjacency(graph: Graph) -> SparseMatrix:
@@ -73,6 +71,14 @@ def undirected_adjacency(graph: Graph) -> SparseMatrix:
     weights = torch.ones(len(source)) if graph.edge_weight is None else graph.edge_weight
     matrix = scipy.sparse.csr_array((weights.numpy(), (target, source)), (graph.num_nodes,) * 2)
     return SparseMatrix.from_scipy(matrix + matrix.T)
+
+
+def simple_pattern(graph: Graph) -> Pattern:
+    """Each node's distinct other neighbours, in order, whichever way the edges run."""
+    nodes, (source, target) = graph.num_nodes, graph.edge_index
+    keys = torch.cat([source * nodes + target, target * nodes + source])
+    keys = keys[(source != target).repeat(2)].unique()
+    return Pattern.of_counts((keys // nodes).bincount(minlength=nodes), (keys % nodes).int(), nodes)
 
 
 def join_edges(sets: Sequence[dict[str, Tensor]]) -> dict[str, Tensor]:

@@ -2,9 +2,18 @@
 
 from zoo.models.base import Encoder, Method
 from zoo.models.conv import Conv, Step
+from zoo.models.embeddings import Embeddings, LightGCN
 from zoo.models.gat import GAT, GATv2
 from zoo.models.gcn import GCN, GCNII
 from zoo.models.gin import GIN
+from zoo.models.heuristics import (
+    AdamicAdar,
+    CommonNeighbours,
+    LinkMethod,
+    MeanLabel,
+    Popularity,
+    ResourceAllocation,
+)
 from zoo.models.label_propagation import LabelPropagation
 from zoo.models.layers import Linear
 from zoo.models.mlp import MLP
@@ -22,14 +31,22 @@ __all__ = [
     "GRAND",
     "MLP",
     "SGC",
+    "AdamicAdar",
+    "CommonNeighbours",
     "Conv",
+    "Embeddings",
     "Encoder",
     "GATv2",
     "GraphSAGE",
     "LabelPropagation",
+    "LightGCN",
     "Linear",
+    "LinkMethod",
+    "MeanLabel",
     "Method",
+    "Popularity",
     "PyGConv",
+    "ResourceAllocation",
     "Stack",
     "Step",
 ]

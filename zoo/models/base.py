@@ -25,6 +25,7 @@ class Encoder(Part, nn.Module):
         trims: Whether it reads a batch's per-hop counts and degrees, and so computes only the
             rows that the targets need.
         trains_on_all_nodes: Whether training looks beyond `hops`, as BatchNorm does.
+        needs_head: Whether a task on pairs should map the vectors linearly before it scores them.
     """
 
     kind = "encoder"
@@ -35,6 +36,7 @@ class Encoder(Part, nn.Module):
     order_invariant = True
     trims = False
     trains_on_all_nodes = False
+    needs_head = True
 
     def build(self, info: GraphInfo) -> None:
         """Make the layers."""
@@ -74,15 +76,20 @@ class Method(Part, nn.Module):
     Attributes:
         uses: Which of `edge_weight`, `edge_attr` and `edge_type` it reads.
         inductive: Whether it can score nodes of a graph other than the one it was fitted on.
+        targets: What it can predict: `nodes`, `edges`, `links` or `typed links`.
     """
 
     kind = "method"
     uses: frozenset[str] = frozenset()
     inductive = True
+    targets = frozenset({"nodes"})
 
     def __init__(self) -> None:
         super().__init__()
         self.state: dict[str, Tensor] = {}
+
+    def build(self, info: GraphInfo) -> None:
+        """Take what it needs to know of the data."""
 
     def fit(self, graph: Graph, answers: Tensor) -> None:
         """Learn from the whole graph and a row of answers for each of `graph.target_index`.

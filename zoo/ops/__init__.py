@@ -4,6 +4,8 @@ from zoo.ops.aggregate import max_aggregate, spmm
 from zoo.ops.attention import attend, pair_scores
 from zoo.ops.dispatch import lasting, reference_forms
 from zoo.ops.dropout import dropout
+from zoo.ops.pairs import common_neighbours, contains, distances
+from zoo.ops.ranking import count_above
 from zoo.ops.sparse import Features, Pattern, SparseMatrix, dense, first_rows
 from zoo.ops.walks import Walker
 
@@ -13,7 +15,11 @@ __all__ = [
     "SparseMatrix",
     "Walker",
     "attend",
+    "common_neighbours",
+    "contains",
+    "count_above",
     "dense",
+    "distances",
     "dropout",
     "first_rows",
     "lasting",

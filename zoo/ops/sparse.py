@@ -29,6 +29,15 @@ class Pattern:
         order = torch.sort(row.int(), stable=True).indices.int()
         return Pattern(rowptr, col.int().index_select(0, order), shape[1]), order
 
+    @staticmethod
+    def of_counts(counts: Tensor, col: Tensor, num_cols: int) -> "Pattern":
+        """From how many entries each row has."""
+        return Pattern(_offsets(counts), col, num_cols)
+
+    def __getitem__(self, rows: Tensor) -> "Pattern":
+        entries, rowptr = self.entries_of(rows)
+        return Pattern(rowptr, self.col[entries], self.shape[1])
+
     @cached_property
     def row(self) -> Tensor:
         with lasting():
@@ -115,6 +124,11 @@ class SparseMatrix:
 
     def scale_rows(self, factors: Tensor) -> "SparseMatrix":
         return self.with_values(self.values * factors.index_select(0, self.pattern.row))
+
+    def scale_both(self, factors: Tensor) -> "SparseMatrix":
+        """F A F, for the diagonal matrix F of these factors."""
+        by_column = self.values * factors.index_select(0, self.pattern.col)
+        return self.with_values(by_column).scale_rows(factors)
 
     def to_dense(self) -> Tensor:
         entries = (self.pattern.row, self.pattern.col)

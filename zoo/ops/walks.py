@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from zoo.ops.pairs import contains
 from zoo.ops.sparse import SparseMatrix
 
 
@@ -53,8 +54,7 @@ class Walker:
             before, weight = previous[pending], torch.ones(len(pending))
             if self.q != 1:
                 wanted = before * self.pattern.shape[1] + proposed
-                found = torch.searchsorted(self.entries, wanted).clamp(max=len(self.entries) - 1)
-                weight[self.entries[found] != wanted] = 1 / self.q
+                weight[~contains(self.entries, wanted)] = 1 / self.q
             weight[proposed == before] = 1 / self.p
             pending = pending[self._draw(len(pending)) * max(1, 1 / self.p, 1 / self.q) >= weight]
         return chosen

@@ -114,7 +114,12 @@ class Prepared:
     def _default_encoder(self) -> Spec:
         if self.pretrained:
             return Pretrained(Path(self.pretrained)).spec
-        default: Spec = self.classes["model"].default_encoder  # type: ignore[attr-defined]
+        default: Spec | None = self.classes["model"].default_encoder  # type: ignore[attr-defined]
+        if default is None:
+            raise UserError(
+                f"{self.classes['model'].__name__} chooses its encoder by the data. "
+                "To set an encoder's options, name it too: --model.encoder NAME."
+            )
         return default
 
     def _set_argument(self, slot: str, name: str, text: str) -> None:

@@ -84,7 +84,7 @@ class ZooCLI(LightningCLI):
         add(
             "--patience",
             type=int | None,
-            default=100,
+            default=getattr(self.prepared.classes.get("model"), "patience", Task.patience),
             help="Stop after so many validations with no better score; null never does.",
         )
 

@@ -1,6 +1,7 @@
 """What every task shares: building, training, scoring and saving."""
 
 import math
+from collections.abc import Collection
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -16,11 +17,11 @@ from zoo.graph import Graph, GraphInfo, Needs
 from zoo.models import Encoder, Method
 from zoo.notices import tell
 from zoo.options import Count, DropRate, Fraction, NonNegative, Positive, SearchSpace
-from zoo.registry import Part, Spec, create
+from zoo.registry import Part, Spec, create, is_spec, parts
 from zoo.tasks.checkpoint import FORMAT, read_checkpoint
 from zoo.tasks.divergence import diverged
 from zoo.tasks.objectives import LOWER_IS_BETTER, Objective
-from zoo.tasks.optimization import Schedule, make_optimizer, rate_factor
+from zoo.tasks.optimization import Optimizer, Schedule, make_optimizer, rate_factor
 from zoo.tasks.pretrained import Pretrained, freeze
 
 _EDGE_INPUTS = {"edge_weight": "weights", "edge_attr": "features", "edge_type": "relation types"}
@@ -35,7 +36,8 @@ class Task(Part, LightningModule):
         lr: The learning rate.
         encoder_lr: The encoder's learning rate, if not the head's.
         weight_decay: The pull of the weights toward zero.
-        optimizer: Adam adds the decay to the gradient; AdamW applies it directly.
+        optimizer: Adam adds the decay to the gradient; AdamW applies it directly. Adagrad suits
+            embeddings.
         schedule: How the learning rate falls between the warm-up and the last epoch.
         warmup: The share of the steps over which the learning rate rises.
         label_smoothing: The share of each class label to spread over all classes.
@@ -49,7 +51,10 @@ class Task(Part, LightningModule):
     kind = "task"
     units: ClassVar[str]
     target: ClassVar[Target | None]
-    default_encoder: ClassVar[Spec]
+    # None leaves it to `defaults`, which knows the data.
+    default_encoder: ClassVar[Spec | None] = None
+    # The default of `--patience`.
+    patience: ClassVar[int] = 100
     search_space: ClassVar[SearchSpace] = {
         "lr": {"low": 1e-3, "high": 5e-2, "log": True},
         "weight_decay": {"low": 1e-6, "high": 1e-2, "log": True},
@@ -63,7 +68,7 @@ class Task(Part, LightningModule):
         lr: Positive = 0.01,
         encoder_lr: Positive | None = None,
         weight_decay: NonNegative = 5e-4,
-        optimizer: Literal["adam", "adamw"] = "adam",
+        optimizer: Optimizer = "adam",
         schedule: Schedule = "constant",
         warmup: Fraction = 0.0,
         label_smoothing: DropRate = 0.0,
@@ -81,12 +86,12 @@ class Task(Part, LightningModule):
             raise UserError("label_smoothing and class_weights apply only to classification.")
         if pretrained and encoder is None:
             encoder = Pretrained(pretrained).encoder(None)
-        elif method is None and encoder is None:
+        elif method is None and encoder is None and self.default_encoder:
             encoder = create(self.default_encoder, "encoder")
         self.arguments["encoder"] = self.encoder = encoder
         self.method = method
         self.automatic_optimization = method is None
-        self.lr, self.encoder_lr, self.weight_decay = lr, encoder_lr or lr, weight_decay
+        self.lr, self.encoder_lr, self.weight_decay = lr, encoder_lr, weight_decay
         self.optimizer, self.schedule, self.warmup = optimizer, schedule, warmup
         self.label_smoothing, self.class_weights = label_smoothing, class_weights
         self.pretrained, self.trainable_layers = pretrained, trainable_layers
@@ -100,7 +105,15 @@ class Task(Part, LightningModule):
         self.predicts_vectors = False
         self._monitor = monitor
         self._frozen_norms: list[nn.Module] = []
-        self._evaluated: list[tuple[Tensor, Tensor]] = []
+        self._evaluated: list[Any] = []
+
+    def defaults(self, info: GraphInfo) -> dict[str, Any]:
+        """Values that suit this data, for the arguments that are None."""
+        return {}
+
+    def method_target(self, info: GraphInfo) -> str:
+        """What a method must list among its `targets`."""
+        return self.units
 
     def build_head(self, info: GraphInfo) -> None:
         """Make `objective` and, for an encoder, the head."""
@@ -117,6 +130,31 @@ class Task(Part, LightningModule):
     def loss(self, batch: Graph) -> Tensor:
         return self.objective.loss(self(batch), batch.y)
 
+    def fit_labels(self, labels: Tensor) -> None:
+        """Take what is needed from the training labels."""
+        self.objective.fit(labels)
+
+    def answers(self, batch: Graph) -> Tensor:
+        """What a method is fitted on."""
+        return self.objective.answers(batch.y)
+
+    def batch_size(self, batch: Graph) -> int:
+        return len(batch.y)
+
+    def metric_names(self) -> list[str]:
+        """The first is the one to select by."""
+        return [*self.objective.metrics(), "loss"]
+
+    def evaluate(self, batch: Graph) -> Any:
+        """What `measure` needs of a batch."""
+        return self._finite_outputs(batch), batch.y
+
+    def measure(self, evaluated: list[Any], names: Collection[str]) -> dict[str, float]:
+        """These metrics, over all of a stage's batches."""
+        out, labels = (torch.cat(column) for column in zip(*evaluated, strict=True))
+        metrics = self.objective.metrics() | {"loss": self.objective.loss}
+        return {name: float(metrics[name](out, labels)) for name in names}
+
     def needs(self) -> Needs:
         if (encoder := self.encoder) is None:
             return Needs()
@@ -131,21 +169,37 @@ class Task(Part, LightningModule):
     @property
     def monitor(self) -> tuple[str, Literal["min", "max"]]:
         """The validation metric to select by, and its direction. Known once built."""
-        known = [*self.objective.metrics(), "loss"]
+        known = self.metric_names()
         name = (self._monitor or known[0]).removeprefix("val/")
         if name not in known:
             raise unknown("metric to monitor", name, known)
         return f"val/{name}", "min" if name in LOWER_IS_BETTER else "max"
 
     def build(self, info: GraphInfo) -> None:
+        self._take_defaults(info)
+        self.model.build(info)
+        if (
+            self.method is not None
+            and (target := self.method_target(info)) not in self.method.targets
+        ):
+            able = [name for name, cls in parts("method").items() if target in cls.targets]  # type: ignore[attr-defined]
+            name = type(self.method).__name__
+            raise UserError(f"{name} cannot predict {target}. These can: {', '.join(able)}.")
         if self.encoder is not None:
-            self.encoder.build(info)
             if not hasattr(self.encoder, "out_channels"):
                 raise UserError(f"{type(self.encoder).__name__} must set self.out_channels.")
             if self.trainable_layers is not None:
                 self._frozen_norms = freeze(self.encoder, self.trainable_layers)
         self.build_head(info)
         self.info = info
+
+    def _take_defaults(self, info: GraphInfo) -> None:
+        """They become arguments, so that the run's config and checkpoints repeat them."""
+        for name, value in self.defaults(info).items():
+            if self.arguments[name] is None and self.method is None:
+                self.arguments[name] = create(value) if is_spec(value) else value
+            if name in ("encoder", "lr", "weight_decay", "optimizer"):
+                setattr(self, name, self.arguments[name])
 
     def setup(self, stage: str) -> None:
         data = getattr(self.trainer, "datamodule", None)
@@ -175,7 +229,7 @@ class Task(Part, LightningModule):
             start.encoder(self.encoder)
             self._refuse_mismatch(start.info, info, data, labels=False)
         self.build(info)
-        self.objective.fit(data.training_labels())
+        self.fit_labels(data.training_labels())
         if start:
             self.model.load_state_dict(start.weights)
             self.lineage = start.record["lineage"]
@@ -195,14 +249,15 @@ class Task(Part, LightningModule):
         names = ["num_node_features"]
         names += ["num_edge_features"] * ("edge_attr" in self.model.uses)
         names += ["num_relations"] * ("edge_type" in self.model.uses)
-        names += ["label_kind", "label_names"] * labels
+        names += ["label_kind", "label_names"] * (labels and self.target != "links")
+        names += ["link_types"] * (labels and len(built.link_types) > 1)
         for name in names:
             if (before := getattr(built, name)) != (now := getattr(given, name)):
                 raise UserError(f"{name}: the model was trained on {before}, but this has {now}.")
 
     def training_step(self, batch: Graph, batch_idx: int) -> Tensor | None:
         if self.method is not None:
-            self.method.fit(batch, self.objective.answers(batch.y))
+            self.method.fit(batch, self.answers(batch))
             self.trainer.should_stop = True
             return None
         for norm in self._frozen_norms:
@@ -210,13 +265,14 @@ class Task(Part, LightningModule):
         loss = self.loss(batch)
         if not loss.isfinite():
             raise diverged(self, partial(self.loss, batch), self.current_epoch)
-        self.log("train/loss", loss, on_step=False, on_epoch=True, batch_size=len(batch.y))
+        size = self.batch_size(batch)
+        self.log("train/loss", loss, on_step=False, on_epoch=True, batch_size=size)
         return loss
 
     def validation_step(self, batch: Graph, batch_idx: int) -> None:
         if self.method is not None and self.trainer.sanity_checking:
             return
-        self._evaluated.append((self._finite_outputs(batch), batch.y))
+        self._evaluated.append(self.evaluate(batch))
 
     test_step = validation_step
 
@@ -240,14 +296,12 @@ class Task(Part, LightningModule):
         self._score("test")
 
     def _score(self, stage: str) -> None:
-        out, labels = (torch.cat(column) for column in zip(*self._evaluated, strict=True))
-        self._evaluated.clear()
-        metrics = self.objective.metrics()
+        evaluated, self._evaluated, names = self._evaluated, [], self.metric_names()
         monitored, fitting = self.monitor[0].removeprefix("val/"), self.trainer.state.fn == "fit"
-        # Between epochs, only the curves that a user follows are worth their time.
-        names = {next(iter(metrics)), monitored} if fitting else set(metrics)
-        scores = {name: float(metrics[name](out, labels)) for name in metrics if name in names}
-        scores["loss"] = float(self.objective.loss(out, labels))
+        if fitting:
+            # Between epochs, only the curves that a user follows are worth their time.
+            names = [name for name in names if name in (names[0], monitored, "loss")]
+        scores = self.measure(evaluated, names)
         if fitting and not self.trainer.sanity_checking and math.isnan(scores[monitored]):
             raise UserError(
                 f"{monitored} is undefined: the validation labels are all alike. "
@@ -255,14 +309,15 @@ class Task(Part, LightningModule):
             )
         self.scores[stage] = {name: x for name, x in scores.items() if not math.isnan(x)}
         for name, score in self.scores[stage].items():
-            self.log(f"{stage}/{name}", score, batch_size=len(labels))
+            self.log(f"{stage}/{name}", score, batch_size=1)
 
     def configure_optimizers(self) -> Any:
         if self.encoder is None:
             return []
         decays, inner = self.encoder.weight_decays(), set(self.encoder.parameters())
+        encoder_lr = self.encoder_lr or self.lr
         settings = {
-            p: (self.encoder_lr if p in inner else self.lr, decays.get(p, self.weight_decay))
+            p: (encoder_lr if p in inner else self.lr, decays.get(p, self.weight_decay))
             for p in self.parameters()
             if p.requires_grad
         }

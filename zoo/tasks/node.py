@@ -13,7 +13,7 @@ from zoo.ops.dispatch import widened
 from zoo.options import NonNegative, Positive, Size
 from zoo.registry import Spec, register
 from zoo.tasks.base import Task
-from zoo.tasks.objectives import Classes, MultiLabel, Objective, Values
+from zoo.tasks.objectives import Objective, Values, class_objective
 
 
 class NodeTask(Task):
@@ -21,7 +21,7 @@ class NodeTask(Task):
 
     units = "nodes"
     # The skips let it fall back on a node's own features where the edges carry nothing.
-    default_encoder: ClassVar[Spec] = {
+    default_encoder: ClassVar[Spec | None] = {
         "class_path": "GCN",
         "init_args": {"classic": False, "residual": "linear", "norm": "layer", "dropout": 0.7},
     }
@@ -79,12 +79,9 @@ class NodeClassification(NodeTask):
         self.temperature = consistency_temperature
 
     def make_objective(self, info: GraphInfo) -> Objective:
-        if info.num_classes < 2:
-            raise UserError(f"Every label is {info.label_names[0]!r}. Two classes are needed.")
         if self.consistency and info.label_kind != "class":
             raise UserError("consistency needs one class a node, not several labels.")
-        objective = Classes if info.label_kind == "class" else MultiLabel
-        return objective(info.num_classes, self.label_smoothing, self.class_weights)
+        return class_objective(info, self.label_smoothing, self.class_weights)
 
     def needs(self) -> Needs:
         needs = super().needs()

@@ -6,21 +6,22 @@ from typing import Literal
 
 from torch import nn, optim
 
+Optimizer = Literal["adam", "adamw", "adagrad"]
 Schedule = Literal["constant", "cosine", "linear"]
 
 
 def make_optimizer(
-    name: str, settings: dict[nn.Parameter, tuple[float, float]], fused: bool
+    name: Optimizer, settings: dict[nn.Parameter, tuple[float, float]], fused: bool
 ) -> optim.Optimizer:
     """An optimizer from each parameter's learning rate and weight decay."""
     groups = defaultdict(list)
     for parameter, setting in settings.items():
         groups[setting].append(parameter)
-    optimizer = optim.AdamW if name == "adamw" else optim.Adam
-    return optimizer(
-        [{"params": group, "lr": lr, "weight_decay": wd} for (lr, wd), group in groups.items()],
-        fused=fused,
-    )
+    listed = [{"params": each, "lr": lr, "weight_decay": wd} for (lr, wd), each in groups.items()]
+    if name == "adagrad":
+        # Not every torch has a fused one for GPUs.
+        return optim.Adagrad(listed, fused=fused and all(p.is_cpu for p in settings))
+    return (optim.AdamW if name == "adamw" else optim.Adam)(listed, fused=fused)
 
 
 def rate_factor(step: int, steps: int, schedule: Schedule, warmup: float) -> float:

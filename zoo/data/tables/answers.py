@@ -1,8 +1,9 @@
 """Reads the columns that hold labels and splits."""
 
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,10 +11,13 @@ import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
-from zoo.data.base import Stage
+from zoo.data.base import Stage, Target
 from zoo.data.ids import TEXT
+from zoo.data.labels import Labels, read_labels
 from zoo.data.tables.cells import MISSING, plain_numbers, without_missing
-from zoo.data.tables.table import Table
+from zoo.data.tables.joining import need_in_any
+from zoo.data.tables.layout import Layout
+from zoo.data.tables.table import Column, Table
 from zoo.errors import UserError, some
 
 _STAGES: dict[Stage, list[str]] = {
@@ -33,6 +37,50 @@ _TRUTHS = {
     "0": 0,
     "0.0": 0,
 }
+
+
+Reader = Callable[[Table, str], Any]
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Reads a column down several tables, each with its count of rows. Any may lack it."""
+
+    parts: list[tuple[Table | None, int]]
+
+    def name(self, column: Column) -> str:
+        need_in_any(tables := [table for table, _ in self.parts if table is not None], column)
+        return next(name for table in tables if (name := table.find(column)))
+
+    def text(self, column: Column, read: Reader) -> pa.Array:
+        return pa.concat_arrays(self._each(column, read, lambda rows: pa.nulls(rows, TEXT)))
+
+    def values(self, column: Column, read: Reader) -> Tensor:
+        found = self._each(column, read, lambda rows: np.full(rows, np.nan))
+        return torch.from_numpy(np.concatenate(found, dtype=np.float64))
+
+    def _each(self, column: Column, read: Reader, blank: Callable[[int], Any]) -> list[Any]:
+        self.name(column)
+        return [
+            read(table, name) if table is not None and (name := table.find(column)) else blank(rows)
+            for table, rows in self.parts
+        ]
+
+
+def read(columns: Columns, layout: Layout, target: Target) -> Labels:
+    """The labels that the layout names, as a task wants them."""
+
+    def known(read: Reader) -> Reader:
+        return lambda table, name: read(without_unknown(table, name, layout.unknown_labels), name)
+
+    names = tuple(map(columns.name, layout.label))
+    if target == "classes" and len(names) == 1:
+        text = columns.text(layout.label[0], known(Table.text))
+        labels, names = classes(text, names[0], layout.unknown_labels is not None)
+    else:
+        reader = known(Table.numbers if target == "values" else truths)
+        labels = torch.stack([columns.values(column, reader) for column in layout.label], 1)
+    return read_labels(labels, names, len(labels), target)
 
 
 def without_unknown(table: Table, name: str, unknown: Sequence[str] | None) -> Table:
@@ -82,7 +130,7 @@ def truths(table: Table, name: str) -> Tensor:
 
 
 def stages(table: Table, name: str) -> Tensor:
-    """0, 1 and 2 for training, validation and test, and -1 for a node in none."""
+    """0, 1 and 2 for training, validation and test, and -1 for a row in none."""
     spellings = {word: number for number, words in enumerate(_STAGES.values()) for word in words}
     found = _looked_up(table, name, list(spellings), "Write train, val or test, or nothing.")
     return torch.tensor([*spellings.values(), -1])[found]

@@ -47,7 +47,7 @@ def table_edges(
         rows["relation"] = (
             numbers[rows["relation"]] if "relation" in rows else numbers.expand(len(rows["ends"]))
         )
-        rows["ends"] = rows["ends"] if until is None else renumbered[rows["ends"]]
+        rows["ends"] = rows["ends"] if present.all() else renumbered[rows["ends"]]
         edges = edge_set(
             rows, record["name"], len(present), record["directed"], layout.reverse_edges
         )
@@ -82,9 +82,15 @@ def _encode_features(layout: Layout, tables: list[Rows], fitted: Fitted) -> None
         for name, description in zip(layout.edge_features, descriptions, strict=True):
             tell(f"Edge feature {name}: {description}.")
     for rows in tables:
-        pairs = zip(rows.pop("features").numpy().T, fitted["edge_features"], strict=True)
-        if blocks := [encode_numbers(values, state) for values, state in pairs if state]:
-            rows["features"] = torch.from_numpy(np.hstack(blocks))
+        if (scaled := scale_features(rows.pop("features"), fitted)) is not None:
+            rows["features"] = scaled
+
+
+def scale_features(values: Tensor, fitted: Fitted) -> Tensor | None:
+    """None if no column is of use."""
+    columns = zip(values.numpy().T, fitted["edge_features"], strict=True)
+    blocks = [encode_numbers(column, state) for column, state in columns if state]
+    return torch.from_numpy(np.hstack(blocks)) if blocks else None
 
 
 def _shared_keys(

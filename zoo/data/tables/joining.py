@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
-from zoo.data.ids import TEXT, Ids
+from zoo.data.ids import TEXT, Ids, pack_text
 from zoo.data.tables.layout import Layout
 from zoo.data.tables.nodes import NodeFiles
 from zoo.data.tables.reading import read_table
@@ -161,10 +161,16 @@ def _record(
         return found
 
     record: dict[str, Any] = {"ends": ends}
-    relations = [name]
+    relations = spelt = [name]
     if found := column(layout.relation):
-        kinds = pc.dictionary_encode(pc.utf8_lower(table.filled(found, "a relation")))
-        relations = [f"{name} {kind}".strip() for kind in kinds.dictionary.to_pylist()]
+        written = table.filled(found, "a relation")
+        kinds = pc.dictionary_encode(pc.utf8_lower(written))
+        distinct = pc.unique(written).sort()
+        spellings = distinct.take(pc.index_in(kinds.dictionary, pc.utf8_lower(distinct)))
+        relations, spelt = (
+            [f"{name} {kind}".strip() for kind in each.to_pylist()]
+            for each in (kinds.dictionary, spellings)
+        )
         record["relation"] = kinds.indices.to_numpy()
     if found := column(layout.weight):
         weights = record["weight"] = table.numbers(found)
@@ -178,6 +184,15 @@ def _record(
     if layout.edge_features:
         blank, features = np.full(len(table), np.nan), map(column, layout.edge_features)
         record["features"] = np.array([table.numbers(f) if f else blank for f in features]).T
+    # Whether these are labels or a split is the task's to say, so they stay text.
+    answers = {
+        str(option): (found, pack_text(table.text(found)))
+        for option in [*layout.label, layout.split_column]
+        if option is not None and table.find(option) not in (None, *used[:2])
+        if (found := column(option))
+    }
+    if answers:
+        record["place"], record["number"] = np.arange(len(table)), table.rows
     if unused := [title for title in table.columns if title not in used]:
         tell(f"{table.name}: {some(unused, 8)}: not used. See --data.weight and edge_features.")
     kept = (ends >= 0).all(1)
@@ -187,4 +202,6 @@ def _record(
         record = {key: values[kept] for key, values in record.items()}
     # Between types, a message up an edge means something other than one down it.
     directed = layout.directed or len(set(layout.ends(name))) > 1
-    return {"name": table.name, "relations": relations, "rows": record, "directed": directed}
+    described = {"name": table.name, "key": name, "relations": relations, "spelt": spelt}
+    origins = {key: record.pop(key) for key in ("place", "number") if key in record}
+    return described | {"rows": record, "directed": directed, "answers": answers, **origins}

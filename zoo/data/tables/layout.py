@@ -36,6 +36,7 @@ class Layout:
     group: Column | None
     split_column: str | None
     edge_features: list[Column]
+    links: list[str]
     ignore: list[Column]
     kinds: dict[str, Kind]
     directed: bool
@@ -82,7 +83,7 @@ class Layout:
         if table.startswith("edges"):
             key = table.partition(" ")[2]
             names = [_of(self.source, key), _of(self.target, key), self.weight, self.relation]
-            names += [self.time, *self.edge_features]
+            names += [self.time, *self.edge_features, *self.label, self.split_column]
         else:
             names = [_of(self.node_id, table.partition(" ")[2]), *self.reserved, *self.shared_keys]
             names += self.feature_columns or []

@@ -35,7 +35,8 @@ class GraphTables(OneGraph):
         node_id: The nodes' ids. By default the first column. With several tables, a map is allowed.
         source: Where an edge starts. By default the first column.
         target: Where an edge ends. By default the second column.
-        label: The column to predict, or a list of them. A blank cell is an unknown label.
+        label: The column of the nodes or of the edges to predict, or a list of them. A blank cell
+            is an unknown label.
         features: A list of the columns to use, in place of all that are of use. Or a file of
             further features: a table, a `.npy`, `.npz` or `.mtx` matrix, or a JSON map from id to
             active indices.
@@ -70,6 +71,7 @@ class GraphTables(OneGraph):
         encoding: Of the files, such as `cp1252` or `utf-16`.
         decimal: The decimal mark, where `1,234` could be read in two ways.
         day_first: Whether `01/02/2024` is in February.
+        links: The edge tables or relations that a task on pairs is about. By default all of them.
     """
 
     def __init__(
@@ -108,6 +110,7 @@ class GraphTables(OneGraph):
         encoding: str = "utf-8",
         decimal: Decimal | None = None,
         day_first: bool | None = None,
+        links: list[str] | str | None = None,
         **kwargs: Any,
     ) -> None:
         split_column = None if split in SPLITS else split
@@ -137,6 +140,7 @@ class GraphTables(OneGraph):
             group=group,
             split_column=split_column,
             edge_features=_listed(edge_features),
+            links=_listed(links),
             ignore=_listed(ignore),
             kinds=kinds or {},
             directed=directed,

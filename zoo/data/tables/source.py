@@ -1,28 +1,29 @@
 """A graph that is described by tables."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
 from zoo.data.base import STAGES, Fitted, Stage, Target
 from zoo.data.cache import cached, fingerprint
-from zoo.data.ids import TEXT, Ids
-from zoo.data.labels import Labels, read_labels
+from zoo.data.ids import Ids
+from zoo.data.labels import Labels
+from zoo.data.links.rows import Links
 from zoo.data.scaling import side_by_side
 from zoo.data.source import RawGraph
 from zoo.data.tables import answers
 from zoo.data.tables.edge_tables import table_edges
 from zoo.data.tables.joining import join, need_in_any
 from zoo.data.tables.layout import Layout
+from zoo.data.tables.links import LinkTables
 from zoo.data.tables.nodes import NodeFiles
 from zoo.data.tables.reading import content_hash
-from zoo.data.tables.table import Column, Table
+from zoo.data.tables.table import Table
+from zoo.data.view import View
 from zoo.errors import UserError
 from zoo.graph import Graph
 
@@ -41,7 +42,7 @@ class TableSource(RawGraph):
         )
         self.files = {kind: NodeFiles(layout, kind) for kind in layout.node_types}
         self.joined = cached(
-            lambda: join(layout, self.files), "join", self.identity, settings, layout.usual_names
+            lambda: join(layout, self.files), "edges", self.identity, settings, layout.usual_names
         )
         self.ids, self.order = Ids.unpack(self.joined["ids"]), self.joined["order"]
         self.num_nodes = len(self.ids)
@@ -56,34 +57,34 @@ class TableSource(RawGraph):
         return {kind: next(iter(found.values())) for kind, found in aligned.items() if found}
 
     def read_labels(self, target: Target) -> Labels:
-        layout = self.layout
-        if not layout.label:
+        if not self.layout.label:
             raise UserError("Name the column to predict with --data.label, in --data.nodes.")
+        return answers.read(self._node_columns, self.layout, target)
 
-        def known(read: Callable[[Table, str], Any]) -> Callable[[Table, str], Any]:
-            return lambda t, name: read(
-                answers.without_unknown(t, name, layout.unknown_labels), name
-            )
+    @cached_property
+    def link_tables(self) -> LinkTables:
+        return LinkTables(self.layout, self.joined["edges"], self.ids)
 
-        names = tuple(self._name(column) for column in layout.label)
-        if target == "classes" and len(names) == 1:
-            text = self._text(layout.label[0], known(Table.text))
-            labels, names = answers.classes(text, names[0], layout.unknown_labels is not None)
-        else:
-            read = known(Table.numbers if target == "values" else answers.truths)
-            labels = torch.stack([self._values(column, read) for column in layout.label], 1)
-        return read_labels(labels, names, self.num_nodes, target)
+    @cached_property
+    def links(self) -> Links | None:
+        return self.link_tables.links(self.times() if self.is_dated else None)
+
+    def read_link_labels(self, target: Target) -> Labels:
+        return self.link_tables.labels(target)
+
+    def link_features(self, fitted: Fitted) -> Tensor | None:
+        return self.link_tables.features(fitted)
 
     def own_splits(self) -> dict[Stage, Tensor]:
         if self.layout.split_column is None:
             return {}
-        parts = self._values(self.layout.split_column, answers.stages)
+        parts = self._node_columns.values(self.layout.split_column, answers.stages)
         return {stage: (parts == number)[:, None] for number, stage in enumerate(STAGES)}
 
     def groups(self) -> Tensor:
         if self.layout.group is None:
             return super().groups()
-        text = self._text(self.layout.group, Table.text)
+        text = self._node_columns.text(self.layout.group, Table.text)
         numbers = pc.index_in(text, pc.unique(text.drop_null()).sort()).fill_null(-1)
         groups = torch.tensor(numbers.to_numpy()).long()
         # A node in no group is one of its own.
@@ -101,11 +102,15 @@ class TableSource(RawGraph):
                 0, ends.flatten().long(), times.repeat_interleave(2), "amin", include_self=False
             )
         column = self.layout.time if self.layout.node_time is None else self.layout.node_time
-        own = self._values(column, Table.times) if self.is_dated and column is not None else first
+        own = (
+            self._node_columns.values(column, Table.times)
+            if self.is_dated and column is not None
+            else first
+        )
         return torch.where(own.isnan(), first, own)
 
-    def graph_at(self, fitted: Fitted, until: float | None) -> Graph:
-        layout = self.layout
+    def graph_at(self, fitted: Fitted, view: View) -> Graph:
+        layout, until = self.layout, view.nodes_until
         present = (
             torch.ones(self.num_nodes, dtype=torch.bool)
             if until is None
@@ -127,33 +132,20 @@ class TableSource(RawGraph):
             marker = [np.ones((len(ids), 1), np.float32)] * (len(self.files) > 1)
             blocks.append(self.files[kind].encode(ids, state) + marker)
         fitted.setdefault("featureless", not any(any(s.values()) for s in state.values()))
+        records = (
+            self.joined["edges"] if view.hidden is None else self.link_tables.without(view.hidden)
+        )
         return Graph(
             side_by_side(*blocks),
             num_nodes=int(present.sum()),
             n_id=present.nonzero()[:, 0],
             node_type=self.ids.types[present] if len(self.files) > 1 else None,
             **table_edges(
-                layout, self.joined["edges"], self.ids, self.tables, present, until, fitted
+                layout, records, self.ids, self.tables, present, view.edges_until, fitted
             ),
         )
 
-    def _name(self, column: Column) -> str:
-        need_in_any(self.tables.values(), column)
-        return next(name for table in self.tables.values() if (name := table.find(column)))
-
-    def _by_type(self, column: Column, read: Callable[[Table, str], Any]) -> dict[str, Any]:
-        need_in_any(self.tables.values(), column)
-        return {k: read(t, name) for k, t in self.tables.items() if (name := t.find(column))}
-
-    def _text(self, column: Column, read: Callable[[Table, str], Any]) -> pa.Array:
-        found = self._by_type(column, read)
+    @cached_property
+    def _node_columns(self) -> answers.Columns:
         by_type = self.ids.by_type.items()
-        return pa.concat_arrays(
-            [found.get(kind, pa.nulls(len(ids), TEXT)) for kind, ids in by_type]
-        )
-
-    def _values(self, column: Column, read: Callable[[Table, str], Any]) -> Tensor:
-        values = np.full(self.num_nodes, np.nan)
-        for kind, found in self._by_type(column, read).items():
-            values[self.ids.span(kind)] = found
-        return torch.from_numpy(values)
+        return answers.Columns([(self.tables.get(kind), len(ids)) for kind, ids in by_type])

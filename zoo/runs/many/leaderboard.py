@@ -109,7 +109,7 @@ def _board(splits: tuple[str, ...], runs: dict[Entry, list[Job]]) -> Board:
         key=lambda row: (
             len(row.jobs) < row.planned,
             float(f"{sign * row.mean('val'):.9g}"),
-            statistics.fmean(job.results["val"]["loss"] for job in row.jobs),
+            statistics.fmean(job.results["val"].get("loss", math.inf) for job in row.jobs),
         )
     )
     rows[0].best = True

@@ -1,0 +1,1 @@
+"""Pairs of nodes as a task's units: their split, their negatives and their batches."""

@@ -1,0 +1,136 @@
+"""The data module for a knowledge graph."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from zoo.data.base import STAGES, Stage
+from zoo.data.ids import TEXT
+from zoo.data.one_graph import OneGraph
+from zoo.data.source import RawGraph
+from zoo.data.tables.module import GraphTables
+from zoo.data.tables.reading import Readable, leading_columns, read_table
+from zoo.data.tables.table import Dialect, Table, plain_name
+from zoo.errors import UserError, some
+from zoo.files import data_folder
+from zoo.registry import register
+
+_ROLES = {
+    "head": ("head", "subject", "source", "src", "from", "h", "s"),
+    "relation": ("relation", "predicate", "rel", "type", "edgetype", "property", "r", "p"),
+    "tail": ("tail", "object", "target", "dst", "to", "t", "o"),
+}
+
+
+@register
+class Triples(OneGraph):
+    """A knowledge graph, as tables of head, relation and tail.
+
+    The columns are in that order, unless a header names them, as `subject,object,predicate` does.
+    A relative path that is not in the working folder is looked for in the data folder.
+
+    Args:
+        train: The triples to learn from. If there are no others, they are split at random.
+        val: Those to select on. By default some of `train`.
+        test: Those to test on.
+        nodes: A table of the entities' ids and features.
+        header: Whether the files have a header, if it has none of the usual names.
+        separator: What stands between cells, if not a comma, semicolon, tab or bar.
+        encoding: Of the files, such as `cp1252` or `utf-16`.
+    """
+
+    def __init__(
+        self,
+        train: Readable,
+        val: Readable | None = None,
+        test: Readable | None = None,
+        nodes: Readable | None = None,
+        header: bool | None = None,
+        separator: str | None = None,
+        encoding: str = "utf-8",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if val is not None and test is None:
+            raise UserError("With val, give test too. Or give train alone, to have it split.")
+        given = dict(zip(STAGES, (train, val, test), strict=True))
+        self.files = {stage: _located(file) for stage, file in given.items() if file is not None}
+        self.arguments.update({str(stage): file for stage, file in self.files.items()})
+        self.nodes, self.dialect = nodes, Dialect(header, separator, encoding)
+
+    @property
+    def title(self) -> str:
+        if not isinstance(train := self.files["train"], Path):
+            return "triples"
+        if (stem := train.name.partition(".")[0]) != "train":
+            return stem
+        return next((p.name for p in train.absolute().parents if p.name != "raw"), "") or stem
+
+    def load(self) -> RawGraph:
+        tables = {stage: self._read(stage, file) for stage, file in self.files.items()}
+        if self.dialect.header is None and isinstance(train := self.files["train"], Path):
+            _refuse_other_header(tables, train.name)
+        rows = pa.concat_tables(tables.values())
+        rows = rows if len(self.files) > 1 else rows.drop_columns("part")
+        return GraphTables(
+            rows.to_pandas(types_mapper=pd.ArrowDtype),
+            self.nodes,
+            source="head",
+            target="tail",
+            relation="relation",
+            split="part" if len(self.files) > 1 else None,
+            directed=True,
+            separator=self.dialect.separator,
+            encoding=self.dialect.encoding,
+        ).load()
+
+    def _read(self, stage: str, file: Readable) -> pa.Table:
+        header = self.dialect.header
+        table = read_table(file, stage, replace(self.dialect, header=bool(header)))
+        first = [table.text(name)[0].as_py() or "" for name in table.columns]
+        if header is None and len(table) > 1 and _named(first):
+            body = (column[1:] for column in table.columns.values())
+            table = replace(table, columns=dict(zip(first, body, strict=True)), rows=table.rows[1:])
+        names = _named([*table.columns]) or _in_order(table)
+        columns = {
+            role: table.filled(name, "a head, a relation and a tail")
+            for role, name in zip(_ROLES, names, strict=True)
+        }
+        return pa.table(columns | {"part": pa.repeat(pa.scalar(stage, TEXT), len(table))})
+
+
+def _located(file: Readable) -> Readable:
+    if isinstance(file, Path) and not file.expanduser().exists():
+        return shared if (shared := data_folder(None) / file).exists() else file
+    return file
+
+
+def _named(titles: list[str]) -> list[str] | None:
+    """The columns of the three roles, if each has one of its usual names."""
+    plain = {plain_name(title).removesuffix("id").removesuffix("name"): title for title in titles}
+    found = [next((plain[n] for n in names if n in plain), None) for names in _ROLES.values()]
+    return [title for title in found if title] if all(found) else None
+
+
+def _refuse_other_header(tables: dict[Stage, pa.Table], file: str) -> None:
+    """A first row that shares no name with any later row may be a header."""
+    first = [tables["train"][role][0] for role in _ROLES]
+    rest = [table[role][1:] for table in tables.values() for role in _ROLES]
+    if not any(pc.index(column, cell).as_py() >= 0 for column in rest for cell in first):
+        raise UserError(
+            f"{file}: the row {some(cell.as_py() for cell in first)} could be a header or a "
+            "triple. Say which: --data.header true or false"
+        )
+
+
+def _in_order(table: Table) -> list[str]:
+    if len(table.columns) < len(_ROLES):
+        raise UserError(
+            f"{table.name} needs three columns: head, relation and tail. "
+            "If spaces separate them, add --data.separator ' '."
+        )
+    return leading_columns(table, len(_ROLES))

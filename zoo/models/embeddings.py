@@ -1,0 +1,92 @@
+"""Encoders whose weights are a vector for each node."""
+
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from zoo import ops
+from zoo.graph import Graph, GraphInfo, adjacency
+from zoo.models.base import Encoder
+from zoo.models.layers import Linear
+from zoo.ops import SparseMatrix
+from zoo.options import DropRate, Positive, SearchSpace, Size
+from zoo.registry import register
+
+
+@register
+class Embeddings(Encoder):
+    """A learned vector for each node, whatever the edges.
+
+    Args:
+        hidden_channels: The width of the vectors.
+        spread: The standard deviation of their first values.
+        features: Add a linear map of the node's features.
+        dropout: The share of the vectors' values to drop.
+    """
+
+    hops: int | None = 0
+    inductive = False
+    needs_head = False
+    search_space: ClassVar[SearchSpace] = {"hidden_channels": [32, 64, 128, 256]}
+
+    def __init__(
+        self,
+        hidden_channels: Size = 64,
+        spread: Positive = 0.1,
+        features: bool = False,
+        dropout: DropRate = 0.0,
+    ) -> None:
+        super().__init__()
+        self.out_channels, self.spread = hidden_channels, spread
+        self.features, self.dropout = features, dropout
+
+    def build(self, info: GraphInfo) -> None:
+        self.vectors = nn.Parameter(torch.randn(info.num_nodes, self.out_channels) * self.spread)
+        self.linear = None
+        if self.features and info.num_node_features:
+            self.linear = Linear(info.num_node_features, self.out_channels, bias=False)
+            nn.init.zeros_(self.linear.weight)
+
+    def forward(self, graph: Graph) -> Tensor:
+        x: Tensor = self.vectors
+        if not graph.derived(_lists_all, count=len(x)):
+            x = x.index_select(0, graph.n_id)
+        if self.linear is not None:
+            x = x + self.linear(graph.features)
+        return ops.dropout(x, self.dropout, self.training)
+
+
+def _lists_all(graph: Graph, count: int) -> bool:
+    return torch.equal(graph.n_id, torch.arange(count, device=graph.n_id.device))
+
+
+@register
+class LightGCN(Embeddings):
+    """The mean of learned vectors and their propagations, for recommendation (He et al., 2020).
+
+    Args:
+        steps: How many times to propagate.
+    """
+
+    uses = frozenset({"edge_weight"})
+    search_space: ClassVar[SearchSpace] = {
+        **Embeddings.search_space,
+        "steps": {"low": 1, "high": 4},
+    }
+
+    def __init__(self, steps: Size = 3, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.hops = self.steps = steps
+
+    def forward(self, graph: Graph) -> Tensor:
+        total = x = super().forward(graph) / (self.steps + 1)
+        for _ in range(self.steps):
+            total = ops.spmm(graph.derived(_symmetric_adjacency), total).add_(x)
+        return total
+
+
+def _symmetric_adjacency(graph: Graph) -> SparseMatrix:
+    """D^-½ A D^-½, with no self-loops added."""
+    matrix = graph.derived(adjacency)
+    return matrix.scale_both(matrix.row_sums().rsqrt().nan_to_num(posinf=0))

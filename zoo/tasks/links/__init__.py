@@ -1,0 +1,1 @@
+"""Tasks on pairs of nodes."""

@@ -1,0 +1,76 @@
+"""What the tasks on pairs share."""
+
+from dataclasses import replace
+from typing import Any
+
+from torch import Tensor
+
+from zoo.data.structure_features import communities
+from zoo.errors import UserError
+from zoo.graph import Graph, GraphInfo, Needs, PairNeeds
+from zoo.models import Linear
+from zoo.ops.dispatch import widened
+from zoo.options import DropRate, Size
+from zoo.tasks.base import Task
+from zoo.tasks.links.scorers import PairFeature, PairMLP
+
+
+class PairTask(Task):
+    """Gives every node a vector, and reads pairs of them.
+
+    Args:
+        width: Of the vectors, which a linear head makes of the encoder's. Embeddings are used as
+            they are.
+        scorer_width: Of the hidden layer of a perceptron on pairs.
+        scorer_dropout: The share of that layer to drop.
+        pair_features: What that perceptron also reads: the `distance` between the two nodes, and
+            whether they share a `community`.
+    """
+
+    units = "pairs"
+    patience = 30
+
+    def __init__(
+        self,
+        *,
+        width: Size | None = None,
+        scorer_width: Size = 64,
+        scorer_dropout: DropRate = 0.3,
+        pair_features: list[PairFeature] | PairFeature | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.width, self.scorer_width, self.scorer_dropout = width, scorer_width, scorer_dropout
+        self.pair_features = [pair_features] if isinstance(pair_features, str) else pair_features
+
+    def pair_needs(self) -> PairNeeds:
+        return PairNeeds()
+
+    def needs(self) -> Needs:
+        if self.encoder is None:
+            return Needs()
+        return replace(super().needs(), prepare=self._prepare, pairs=self.pair_needs())
+
+    def build_vectors(self) -> int:
+        """Make the head, and return the width of the vectors."""
+        assert self.encoder is not None
+        width = self.encoder.out_channels
+        self.head = Linear(width, self.width or width) if self.encoder.needs_head else None
+        return width if self.head is None else self.width or width
+
+    def perceptron(self, info: GraphInfo, out_channels: int, common: bool, extra: int) -> PairMLP:
+        shape = (self.build_vectors(), self.scorer_width, out_channels, self.scorer_dropout)
+        return PairMLP(*shape, info.directed, common, self.pair_features or [], extra)
+
+    def vectors(self, graph: Graph) -> Tensor:
+        if self.encoder is None:
+            raise UserError(f"{type(self.method).__name__} has no vectors. Train an encoder.")
+        return self.encoder(graph) if self.head is None else self.encoder.project(graph, self.head)
+
+    def embed(self, batch: Graph) -> Tensor:
+        return widened(self.vectors(batch)).index_select(0, batch.target_index)
+
+    def _prepare(self, graph: Graph) -> dict[str, Tensor]:
+        assert self.encoder is not None
+        own = {"community": communities(graph)} if "community" in (self.pair_features or []) else {}
+        return self.encoder.prepare(graph) | own

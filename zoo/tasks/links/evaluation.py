@@ -1,0 +1,126 @@
+"""The metrics of link prediction. Tied scores get the mean of their ranks."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from zoo import ops
+from zoo.graph import GraphInfo
+from zoo.tasks import metrics
+from zoo.tasks.links.scoring import Scoring, entries_within
+
+
+class Evaluation:
+    """Scores a stage's batch, each part of it only when a metric asks."""
+
+    def __init__(self, scoring: Scoring) -> None:
+        self.scoring, self.batch = scoring, scoring.graph
+
+    @cached_property
+    def uniform(self) -> tuple[Tensor, Tensor]:
+        """The scores of the links and of as many uniform negatives, and which are links."""
+        return self.scoring.pairs(self.batch.pair_index), self.batch.y > 0
+
+    @cached_property
+    def uniform_ranks(self) -> Tensor:
+        """Of each link among all the negatives."""
+        links, negatives = self.uniform[0].chunk(2)
+        ordered = negatives.sort().values
+        below, up_to = (torch.searchsorted(ordered, links, right=right) for right in (False, True))
+        return 1 + len(ordered) - (below + up_to).double() / 2
+
+    @cached_property
+    def _hard_scores(self) -> tuple[Tensor, Tensor]:
+        pairs = self.batch.pair_hard_index
+        negatives = self.scoring.pairs(pairs.flatten(1)).view(pairs.shape[1:])
+        return self.uniform[0][: len(negatives)], negatives
+
+    @cached_property
+    def hard(self) -> tuple[Tensor, Tensor]:
+        """As `uniform`, with one hard negative for each link."""
+        links, negatives = self._hard_scores
+        scores = torch.cat([links, negatives[:, 0]])
+        return scores, torch.arange(len(scores), device=scores.device) < len(links)
+
+    @cached_property
+    def hard_ranks(self) -> Tensor:
+        """Of each link among its own hard negatives."""
+        links, negatives = self._hard_scores
+        return 1 + ops.count_above(negatives, torch.arange(len(links), device=links.device), links)
+
+    def among(self, new: bool) -> tuple[Tensor, Tensor]:
+        """As `uniform`, for the pairs with a node that came after training, or for the others."""
+        chosen = self.batch.pair_is_new == new
+        return self.uniform[0][chosen], self.uniform[1][chosen]
+
+    @cached_property
+    def filtered(self) -> tuple[Tensor, Tensor]:
+        """Each answer's rank among the nodes that are no answer, and its cross-entropy there."""
+        ranks, losses = [], []
+        for span, scores in self.scoring.candidates():
+            row, node = entries_within(self.batch.answer_index, span)
+            true = scores[row, node]
+            scores[entries_within(self.batch.answer_known_index, span)] = -torch.inf
+            ranks.append(1 + ops.count_above(scores, row, true))
+            losses.append(F.softplus(scores.logsumexp(1)[row] - true))
+        return torch.cat(ranks), torch.cat(losses)
+
+    @cached_property
+    def list_ranks(self) -> Tensor:
+        """Each answer's place in its question's list, where the other answers stand too."""
+        ranks = []
+        for span, scores in self.scoring.candidates():
+            row, node = entries_within(self.batch.answer_index, span)
+            true = scores[row, node]
+            scores[entries_within(self.batch.answer_known_index, span)] = -torch.inf
+            scores[row, node] = true
+            # An answer ties with itself.
+            ranks.append(0.5 + ops.count_above(scores, row, true))
+        return torch.cat(ranks)
+
+    def recall(self, k: int) -> Tensor:
+        question = self.batch.answer_index[0]
+        return (question.bincount((self.list_ranks <= k).double()) / question.bincount()).mean()
+
+    def ndcg(self, k: int) -> Tensor:
+        question, ranks = self.batch.answer_index[0], self.list_ranks
+        gains = question.bincount((ranks <= k) / (ranks + 1).log2())
+        best = (1 / torch.arange(2, k + 2, device=ranks.device).double().log2()).cumsum(0)
+        # Ranks that are means can add up to no more than distinct ones do.
+        return (gains / best[question.bincount().clamp(max=k) - 1]).mean()
+
+
+LinkMetric = Callable[[Evaluation], Tensor]
+
+
+def link_metrics(info: GraphInfo, k: int) -> dict[str, LinkMetric]:
+    """The first is the one to select by."""
+    if len(info.link_types) > 1:
+        return _of_ranks("", lambda e: e.filtered[0], (1, 3, 10)) | {
+            "loss": lambda e: e.filtered[1].mean()
+        }
+    found: dict[str, LinkMetric] = {}
+    if info.bipartite:
+        found = {f"ndcg@{k}": lambda e: e.ndcg(k), f"recall@{k}": lambda e: e.recall(k)}
+    found["auroc"] = lambda e: metrics.auroc(*e.uniform)
+    found["ap"] = lambda e: metrics.average_precision(*e.uniform)
+    found |= _of_ranks("", lambda e: e.uniform_ranks, (1, 10, 100))
+    if info.timed:
+        found["known_auroc"] = lambda e: metrics.auroc(*e.among(new=False))
+        found["new_auroc"] = lambda e: metrics.auroc(*e.among(new=True))
+    found["hard_auroc"] = lambda e: metrics.auroc(*e.hard)
+    found["hard_ap"] = lambda e: metrics.average_precision(*e.hard)
+    found |= _of_ranks("hard_", lambda e: e.hard_ranks, (1, 10))
+    found["loss"] = lambda e: F.binary_cross_entropy_with_logits(e.uniform[0], e.batch.y)
+    return found
+
+
+def _of_ranks(prefix: str, ranks: LinkMetric, cuts: tuple[int, ...]) -> dict[str, LinkMetric]:
+    def hits(k: int, evaluation: Evaluation) -> Tensor:
+        return (ranks(evaluation) <= k).double().mean()
+
+    found: dict[str, LinkMetric] = {f"{prefix}mrr": lambda e: ranks(e).reciprocal().mean()}
+    return found | {f"{prefix}hits@{k}": partial(hits, k) for k in cuts}

@@ -1,0 +1,181 @@
+"""Turn the vectors of two nodes into the score of a link between them."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from zoo import ops
+from zoo.graph import Graph, GraphInfo, simple_pattern
+from zoo.models import Linear
+from zoo.ops import SparseMatrix
+
+PairFeature = Literal["distance", "community"]
+
+MAX_DISTANCE = 6
+# Bounds the memory of scoring, which keeps no gradient.
+_PAIRS_AT_ONCE = 1 << 14
+
+
+class Scorer(nn.Module):
+    """`relations` numbers each pair's; with R of them, R + r is r read backward."""
+
+    typed = False
+
+    def forward(self, graph: Graph, z: Tensor, pairs: Tensor, relations: Tensor | None) -> Tensor:
+        raise NotImplementedError
+
+    def in_chunks(self, graph: Graph, z: Tensor, pairs: Tensor, relations: Tensor | None) -> Tensor:
+        starts = range(0, max(pairs.size(1), 1), _PAIRS_AT_ONCE)
+        spans = [slice(start, start + _PAIRS_AT_ONCE) for start in starts]
+        return torch.cat(
+            [
+                self(graph, z, pairs[:, s], None if relations is None else relations[s])
+                for s in spans
+            ]
+        )
+
+    def against_all(self, graph: Graph, z: Tensor, sources: Tensor, relations: Tensor) -> Tensor:
+        """`[sources, nodes]`."""
+        pairs = torch.cartesian_prod(sources, torch.arange(len(z), device=z.device)).T
+        return self.in_chunks(graph, z, pairs, None).view(len(sources), len(z))
+
+
+class Dot(Scorer):
+    """z_i · z_j. Its subclasses first map z_i, so one product scores a node against all."""
+
+    def query(self, z: Tensor, relations: Tensor | None) -> Tensor:
+        return z
+
+    def forward(self, graph: Graph, z: Tensor, pairs: Tensor, relations: Tensor | None) -> Tensor:
+        source, target = (z.index_select(0, ends) for ends in pairs)
+        return (self.query(source, relations) * target).sum(1)
+
+    def against_all(self, graph: Graph, z: Tensor, sources: Tensor, relations: Tensor) -> Tensor:
+        return self.query(z.index_select(0, sources), relations) @ z.T
+
+
+class Bilinear(Dot):
+    """z_i M z_j, with a symmetric M for undirected links."""
+
+    def __init__(self, width: int, directed: bool) -> None:
+        super().__init__()
+        self.matrix, self.directed = nn.Parameter(torch.eye(width)), directed
+
+    def query(self, z: Tensor, relations: Tensor | None) -> Tensor:
+        return z @ (self.matrix if self.directed else (self.matrix + self.matrix.T) / 2)
+
+
+class DistMult(Dot):
+    """Σ z_i ∘ w_r ∘ z_j (Yang et al., 2015). A relation read backward has a w of its own."""
+
+    typed = True
+
+    def __init__(self, width: int, info: GraphInfo) -> None:
+        super().__init__()
+        self.relations = nn.Parameter(torch.randn(2 * len(info.link_types), width) * 0.1)
+
+    def query(self, z: Tensor, relations: Tensor | None) -> Tensor:
+        assert relations is not None
+        return self.product(z, self.relations.index_select(0, relations))
+
+    def product(self, first: Tensor, second: Tensor) -> Tensor:
+        return first * second
+
+    def against_relations(self, source: Tensor, target: Tensor) -> Tensor:
+        """`[pairs, 2 R]`."""
+        return (source * target) @ self.relations.T
+
+    def cubed_norms(self, x: Tensor) -> Tensor:
+        """Of each row, for the N3 penalty (Lacroix et al., 2018)."""
+        return x.abs().pow(3).sum(1)
+
+
+class ComplEx(DistMult):
+    """Re Σ z_i ∘ w_r ∘ conj(z_j) (Trouillon et al., 2016). Real parts fill the first half."""
+
+    def product(self, first: Tensor, second: Tensor) -> Tensor:
+        (a, b), (c, d) = first.chunk(2, 1), second.chunk(2, 1)
+        return torch.cat([a * c - b * d, a * d + b * c], 1)
+
+    def against_relations(self, source: Tensor, target: Tensor) -> Tensor:
+        real, imaginary = source.chunk(2, 1)
+        return self.product(torch.cat([real, -imaginary], 1), target) @ self.relations.T
+
+    def cubed_norms(self, x: Tensor) -> Tensor:
+        real, imaginary = x.chunk(2, 1)
+        return (real.square() + imaginary.square()).pow(1.5).sum(1)
+
+
+class PairMLP(nn.Module):
+    """A perceptron on two nodes' vectors, their product, and what the graph says of the pair.
+
+    Args:
+        width: Of the vectors.
+        hidden: Of the hidden layer.
+        out_channels: Of the result.
+        directed: Whether the order of the ends makes a difference.
+        common: Also read the sum of the common neighbours' vectors, and their count.
+        features: What else to read from the graph.
+        extra: How many more inputs the caller gives.
+    """
+
+    def __init__(
+        self,
+        width: int,
+        hidden: int,
+        out_channels: int,
+        dropout: float,
+        directed: bool,
+        common: bool,
+        features: Sequence[PairFeature],
+        extra: int = 0,
+    ) -> None:
+        super().__init__()
+        self.dropout, self.features = dropout, features
+        self.product = Linear(width, hidden)
+        self.ends = Linear(width, hidden * (1 + directed), bias=False)
+        self.common = Linear(width, hidden, bias=False) if common else None
+        extra += 2 * common + MAX_DISTANCE * ("distance" in features) + ("community" in features)
+        self.extra = Linear(extra, hidden, bias=False) if extra else None
+        self.out = Linear(hidden, out_channels)
+
+    def forward(self, graph: Graph, z: Tensor, pairs: Tensor, *extra: Tensor) -> Tensor:
+        source, target = (z.index_select(0, ends) for ends in pairs)
+        h: Tensor = self.product(source * target)
+        if self.ends.weight.size(1) == h.size(1):
+            h = self.ends.add_product(h, source + target)
+        else:
+            first, second = self.ends.weight.chunk(2, 1)
+            h = h + source @ first + target @ second
+        columns = list(extra)
+        if self.common is not None:
+            pattern = graph.derived(simple_pattern)
+            shared = ops.common_neighbours(pattern, pairs)
+            allocation = SparseMatrix(shared, 1 / pattern.rowptr.diff()[shared.col]).row_sums()
+            columns.append(torch.stack([shared.rowptr.diff(), allocation], 1).log1p())
+            # Most pairs share no neighbour.
+            rows = shared.rowptr.diff().nonzero()[:, 0]
+            shared = shared[rows]
+            sums = ops.spmm(SparseMatrix(shared, shared.rowptr.diff().rsqrt()[shared.row]), z)
+            h = h.index_add_(0, rows, self.common(sums).to(h.dtype))
+        if "distance" in self.features:
+            steps = ops.distances(graph.derived(simple_pattern), pairs, MAX_DISTANCE)
+            columns.append(steps[:, None] <= torch.arange(MAX_DISTANCE, device=z.device))
+        if "community" in self.features:
+            columns.append(torch.eq(*graph.community[pairs])[:, None])
+        if self.extra is not None:
+            h = self.extra.add_product(h, torch.cat([each.to(h.dtype) for each in columns], 1))
+        out: Tensor = self.out(ops.dropout(h, self.dropout, self.training, relu=True))
+        return out
+
+
+class Perceptron(Scorer):
+    def __init__(self, mlp: PairMLP) -> None:
+        super().__init__()
+        self.mlp = mlp
+
+    def forward(self, graph: Graph, z: Tensor, pairs: Tensor, relations: Tensor | None) -> Tensor:
+        scores: Tensor = self.mlp(graph, z, pairs)[:, 0]
+        return scores

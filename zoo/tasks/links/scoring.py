@@ -1,0 +1,75 @@
+"""Scores of any pairs in one graph, from a network or from a method."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from zoo.graph import Graph
+from zoo.models.heuristics import LinkMethod
+from zoo.tasks.links.scorers import Scorer
+
+_SCORES_AT_ONCE = 1 << 22
+
+
+class Scoring:
+    """The graph may be a batch, with questions and their known answers."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+
+    def pairs(self, pairs: Tensor, relations: Tensor | None = None) -> Tensor:
+        raise NotImplementedError
+
+    def against_all(self, sources: Tensor, relations: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def candidates(self) -> Iterator[tuple[slice, Tensor]]:
+        """The questions, a few at a time, with a score for every node of the right type."""
+        graph = self.graph
+        size = max(_SCORES_AT_ONCE // graph.num_nodes, 1)
+        for start in range(0, len(graph.query_index), size):
+            span = slice(start, start + size)
+            scores = self.against_all(graph.query_index[span], graph.query_type[span])
+            yield span, of_right_type(scores, graph, span)
+
+
+def of_right_type(scores: Tensor, graph: Graph, span: slice = slice(None)) -> Tensor:
+    if "query_answer_type" not in graph:
+        return scores
+    return scores.masked_fill_(graph.node_type != graph.query_answer_type[span, None], -torch.inf)
+
+
+def entries_within(entries: Tensor, span: slice) -> tuple[Tensor, Tensor]:
+    """Of `[2, entries]` in the order of their questions, those of a span, counted from its start."""
+    start, stop = torch.searchsorted(entries[0], entries.new_tensor([span.start, span.stop]))
+    row, node = entries[:, start:stop]
+    return row - span.start, node
+
+
+class NetworkScoring(Scoring):
+    """In full precision, since 16 bits would tie many scores."""
+
+    def __init__(self, graph: Graph, scorer: Scorer, z: Tensor) -> None:
+        super().__init__(graph)
+        self.scorer, self.z = scorer, z
+
+    def pairs(self, pairs: Tensor, relations: Tensor | None = None) -> Tensor:
+        with torch.autocast(self.z.device.type, enabled=False):
+            return self.scorer.in_chunks(self.graph, self.z, pairs, relations).float()
+
+    def against_all(self, sources: Tensor, relations: Tensor) -> Tensor:
+        with torch.autocast(self.z.device.type, enabled=False):
+            return self.scorer.against_all(self.graph, self.z, sources, relations).float()
+
+
+class MethodScoring(Scoring):
+    def __init__(self, graph: Graph, method: LinkMethod) -> None:
+        super().__init__(graph)
+        self.method = method
+
+    def pairs(self, pairs: Tensor, relations: Tensor | None = None) -> Tensor:
+        return self.method.score(self.graph.replace(pair_index=pairs, pair_type=relations))
+
+    def against_all(self, sources: Tensor, relations: Tensor) -> Tensor:
+        return self.method.against_all(self.graph, sources, relations)
