@@ -7,10 +7,10 @@ import re
 from importlib.metadata import distributions
 from pathlib import Path
 
-from benchmarks.speed import nodes, tables
+from benchmarks.speed import links, nodes, tables
 from benchmarks.speed.harness import measure
 
-CASES = nodes.CASES | tables.CASES
+CASES = nodes.CASES | tables.CASES | links.CASES
 RESULTS = Path(__file__).with_name("results.json")
 PAGE = Path(__file__).parents[2] / "docs" / "speed.md"
 
@@ -19,7 +19,9 @@ def machine(threads: int) -> str:
     info = Path("/proc/cpuinfo")
     name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     versions = {package.name.replace("_", "-"): package.version for package in distributions()}
-    libraries = [f"{n} {versions[n]}" for n in ("torch", "torch-geometric", "dgl") if n in versions]
+    libraries = [
+        f"{n} {versions[n]}" for n in ("torch", "torch-geometric", "dgl", "pykeen") if n in versions
+    ]
     return ", ".join([name[1] if name else platform.processor(), f"{threads} threads", *libraries])
 
 

@@ -53,23 +53,23 @@ def zoo_deep(family):
 def peer_deep(build, family):
     data = Generated()
     data.bind("nodes", "classes")
-    graph, parts = data.graph, data.parts
+    graph, parts = data.graph, data.units.parts
     model, inputs = build(family, graph.x, graph.edge_index, [WIDTH] * 4, CLASSES)
-    run = peers.epoch(model, inputs, data.labels.values, parts["train"], parts["val"])
+    run = peers.epoch(model, inputs, data.units.labels.values, parts["train"], parts["val"])
     yield from repeat(run, 2)
 
 
 @contextmanager
-def cora_copy():
+def planetoid_copy(name):
     """PyG writes beside the raw files, so it gets its own."""
     with tempfile.TemporaryDirectory() as root:
-        raw = data_folder(None) / "Planetoid" / "Cora" / "raw"
-        shutil.copytree(raw, Path(root) / "Cora" / "raw")
+        raw = data_folder(None) / "Planetoid" / name / "raw"
+        shutil.copytree(raw, Path(root) / name / "raw")
         yield root
 
 
 def pyg_cora():
-    with cora_copy() as root:
+    with planetoid_copy("Cora") as root:
         yield from repeat(cora_epoch(root, CORA_GCN["hidden_channels"], CORA_GCN["dropout"]), 30)
 
 
@@ -87,7 +87,7 @@ def zoo_ten_seeds():
 
 
 def pyg_ten_runs():
-    with cora_copy() as root:
+    with planetoid_copy("Cora") as root:
         shape = (CORA_GCN["hidden_channels"], CORA_GCN["dropout"])
         script = partial(command, "benchmarks.speed.pyg_script", root, 200, *shape)
         yield from (10 * seconds for seconds in repeat(script, 10))

@@ -86,7 +86,7 @@ def test_an_ogb_dataset_keeps_its_split(monkeypatch):
     monkeypatch.setattr("zoo.data.pyg._ogb", lambda: LikeOgb)
     data = zoo.PyGDataset("ogbn-arxiv", root="data", undirected=True)
     data.bind("nodes", "classes")
-    assert [part.tolist() for part in data.parts.values()] == [[2], [0], [1]]
+    assert [part.tolist() for part in data.units.parts.values()] == [[2], [0], [1]]
     assert data.graph.num_edges == 2
 
 
@@ -112,4 +112,4 @@ def test_public_datasets(source, name, nodes, edges, sizes):
     data = getattr(zoo, source)(name, root=DATA)
     data.bind("nodes", "classes")
     assert (data.graph.num_nodes, data.graph.num_edges) == (nodes, edges)
-    assert [len(part) for part in data.parts.values()] == sizes
+    assert [len(part) for part in data.units.parts.values()] == sizes

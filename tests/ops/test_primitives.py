@@ -12,7 +12,7 @@ from zoo.graph import adjacency
 def outputs_and_gradients(function, *inputs):
     inputs = [x.clone().requires_grad_() for x in inputs]
     out = function(*inputs)
-    upstream = torch.arange(out.numel(), dtype=out.dtype).view_as(out).sin()
+    upstream = torch.arange(out.numel()).view(out.shape).double().sin().to(out)
     return out, torch.autograd.grad(out, inputs, upstream)
 
 

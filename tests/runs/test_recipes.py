@@ -30,7 +30,11 @@ def test_every_recipe_runs_on_tiny_data(name, monkeypatch):
 @pytest.mark.parametrize("dataset", ["cora", "citeseer", "pubmed", "minesweeper", "tolokers"])
 def test_every_encoder_has_a_recipe(dataset):
     texts = [recipe_file(name).read_text() for name in recipe_names() if f"/{dataset}/" in name]
-    assert all(any(f"class_path: {name}\n" in text for text in texts) for name in BUILT_IN)
+    assert all(
+        any(f"class_path: {name}\n" in text for text in texts)
+        for name in BUILT_IN
+        if name not in ("Embeddings", "LightGCN")
+    )
 
 
 @pytest.mark.parametrize("suite", suite_names())

@@ -11,18 +11,26 @@ from zoo.runs import output, predict
 from zoo.runs.arguments import option, split
 from zoo.runs.fit import quiet_lightning
 from zoo.runs.lightning_cli import ZooCLI
+from zoo.runs.request import Request
 from zoo.runs.restore import restored
 
 _EPILOG = "Options of zoo fit, such as --data.nodes and --data.edges, replace the run's."
 
 
 def predict_command(words: list[str]) -> None:
-    given, rest = _parser("predict", output.TABLES).parse_known_args(words)
+    parser = _parser("predict", output.TABLES)
+    add = parser.add_argument_group("tasks on links and edges").add_argument
+    add("--pairs", type=Path, help="a table of pairs to score")
+    add("--top_k", type=count, help="how many new links to give each selected node (10)")
+    add("--of_relation", help="the relation of those links; by default each that the node has")
+    given, rest = parser.parse_known_args(words)
     output.refuse_unfit(given.output, output.TABLES)
+    output.refuse_input(given.output, str(given.pairs))
+    request = Request(given.select, given.pairs, given.top_k, given.of_relation)
     with quiet_lightning():
-        table = predict.prediction_table(*_trained(given, rest, "predict"), given.select)
-    output.write_table(table, given.output)
-    print(f"Wrote {len(table):,} predictions to {given.output}")
+        pieces = predict.predictions(*_trained(given, rest, "predict"), request)
+        rows = output.write_table(pieces, given.output)
+    print(f"Wrote {rows:,} predictions to {given.output}")
 
 
 def embed_command(words: list[str]) -> None:

@@ -10,7 +10,7 @@ from torch import Tensor
 from zoo.graph import Graph, GraphInfo, Needs
 from zoo.registry import Part
 
-Target = Literal["classes", "values", "links"]
+Target = Literal["classes", "values"]
 Stage = Literal["train", "val", "test"]
 STAGES: tuple[Stage, ...] = ("train", "val", "test")
 
@@ -45,14 +45,16 @@ class DataModule(Part, LightningDataModule):
         target: Target | None,
         fitted: Fitted | None = None,
         classes: tuple[str, ...] = (),
+        split: bool = True,
     ) -> GraphInfo:
-        """Load the data and, if there is a target, split it.
+        """Load the data and, if there is something to supervise, split it.
 
         Args:
-            units: What the task supervises: `nodes` or `pairs`.
+            units: What the task supervises: `nodes`, `links` or `edges`.
             target: How to read the labels, or None to read none.
             fitted: An earlier run's transforms, in place of fitting new ones.
             classes: A trained model's classes, whose numbers the labels are to have.
+            split: False for prediction, which reads labels only if they are an input.
         """
         raise NotImplementedError
 

@@ -6,13 +6,16 @@ from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
 import torch
+from pandas.util import hash_array
 from torch import Tensor
 
 from zoo.files import atomic, cache_folder, digest
 from zoo.graph import Graph
 from zoo.notices import recorded, tell
 from zoo.ops import SparseMatrix
+from zoo.ops.dispatch import Array
 
 # Anything quicker is not worth a file.
 _WORTH_SECONDS = 1.0
@@ -41,6 +44,11 @@ def cached(compute: Callable[[], dict[str, Any]], *key: Any) -> dict[str, Any]:
 def fingerprint(*values: Any) -> str:
     """A hash of graphs, tensors, files and builtins."""
     return digest(*(part for value in values for part in _hashable(value)))
+
+
+def hashed(values: Array) -> Tensor:
+    """A hash of each number or text."""
+    return torch.from_numpy(hash_array(values, categorize=False).view(np.int64))
 
 
 def _hashable(value: Any) -> list[object]:

@@ -1,6 +1,7 @@
 """The user's own names for the nodes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,11 +34,11 @@ class Ids:
         start = sum(len(self.by_type[before]) for before in kinds[: kinds.index(kind)])
         return slice(start, start + len(self.by_type[kind]))
 
-    @property
+    @cached_property
     def text(self) -> pa.Array:
         return pa.concat_arrays(list(self.by_type.values()))
 
-    @property
+    @cached_property
     def types(self) -> Tensor:
         return torch.repeat_interleave(torch.tensor([len(ids) for ids in self.by_type.values()]))
 
@@ -45,6 +46,9 @@ class Ids:
         """The node of each id, or -1."""
         found = pc.index_in(ids, self.by_type[kind]).fill_null(-1).to_numpy().astype(np.int64)
         return torch.from_numpy(np.where(found < 0, -1, found + self.span(kind).start))
+
+    def includes(self, text: str) -> bool:
+        return any(pc.index(ids, text).as_py() >= 0 for ids in self.by_type.values())
 
     def among(self, other: "Ids") -> Tensor:
         """Each node's number in `other`, or -1."""
@@ -54,6 +58,13 @@ class Ids:
                 for kind, ids in self.by_type.items()
             ]
         )
+
+    def columns(self, nodes: Tensor) -> dict[str, pa.Array]:
+        """What names these nodes in a table: `id` and, if there are several, `node_type`."""
+        names = {"id": self.text.take(nodes.numpy())}
+        if len(self.by_type) > 1:
+            names["node_type"] = pa.array(list(self.by_type)).take(self.types[nodes].numpy())
+        return names
 
     def pack(self) -> dict[str, Any]:
         return {kind: pack_text(ids) for kind, ids in self.by_type.items()}

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from pandas.util import hash_array
 from torch import Tensor
 
 from zoo.data.base import STAGES
+from zoo.data.cache import hashed
 from zoo.data.labels import Labels
 from zoo.data.source import RawGraph
 from zoo.data.splits import Split
@@ -58,7 +58,3 @@ def _answers(labels: Labels, nodes: Tensor) -> Tensor:
     if labels.kind == "class":
         return hashed(np.array(labels.names, object))[labels.values[nodes]]
     return hashed(labels.values[nodes].nansum(1).numpy())
-
-
-def hashed(values: Any) -> Tensor:
-    return torch.from_numpy(hash_array(values, categorize=False).view(np.int64))

@@ -13,6 +13,7 @@ from zoo.data.base import DataModule, Fitted, Stage, Target
 from zoo.data.batches import NodeBatches
 from zoo.data.cache import fingerprint
 from zoo.data.ids import Ids
+from zoo.data.links.asked import PairTable
 from zoo.data.links.edge_units import EdgeUnits
 from zoo.data.links.link_units import LinkUnits
 from zoo.data.links.units import PairUnits
@@ -21,6 +22,8 @@ from zoo.data.rewiring import Rewiring
 from zoo.data.scaling import Scaling
 from zoo.data.source import RawGraph
 from zoo.data.structure_features import Structure
+from zoo.data.tables.reading import Readable, leading_columns, read_table
+from zoo.data.tables.table import Dialect
 from zoo.data.units import SplitRule, Units
 from zoo.data.view import WHOLE, View
 from zoo.errors import UserError, unknown
@@ -85,7 +88,7 @@ class OneGraph(DataModule):
         self.assembly = Assembly(scaling, svd, structures, knn, rewire, rewire_edges)
         # The nodes to predict for, or None for all.
         self.selected: Tensor | None = None
-        self._bound: tuple[tuple[str, Target | None], Fitted | None] | None = None
+        self._bound: tuple[object, Fitted | None] | None = None
         self._needs: Needs | None = None
         self._prepared: dict[View, Graph] = {}
         self._loaders: dict[Stage, Iterable[Graph]] = {}
@@ -97,7 +100,7 @@ class OneGraph(DataModule):
     def source(self) -> RawGraph:
         return self.load()
 
-    @property
+    @cached_property
     def ids(self) -> Ids:
         return self.source.ids or Ids.counting(self.source.num_nodes)
 
@@ -106,10 +109,21 @@ class OneGraph(DataModule):
         """The whole graph, with its features encoded."""
         return self.graph_at(WHOLE)
 
+    @property
+    def fingerprint(self) -> str:  # type: ignore[override]
+        return self.units.fingerprint
+
     def source_settings(self) -> dict[str, Any]:
         """The arguments that decide what `load` gives."""
         arguments, shared = self.spec["init_args"], parameters(OneGraph)
         return {name: value for name, value in arguments.items() if name not in shared}
+
+    def read_pairs(self, file: Readable) -> PairTable:
+        """Pairs to score: their ends come first, and then any relation."""
+        table = read_table(file, "pairs", Dialect(), is_id=self.ids.includes)
+        ends = leading_columns(table, 2)
+        later = [*table.columns][[*table.columns].index(ends[1]) + 1 :]
+        return PairTable(table, ends, next(iter(later), None))
 
     def share_source(self, pool: dict[str, Any]) -> str:
         key = repr([type(self), self.source_settings()])
@@ -126,19 +140,21 @@ class OneGraph(DataModule):
         target: Target | None,
         fitted: Fitted | None = None,
         classes: tuple[str, ...] = (),
+        split: bool = True,
     ) -> GraphInfo:
-        bound = self._bound
-        if bound and bound[0] == (units, target) and (fitted is bound[1] or fitted is self.fitted):
+        bound, purpose = self._bound, (units, target, split)
+        if bound and bound[0] == purpose and (fitted is bound[1] or fitted is self.fitted):
             return self.info
         self._bound, self._needs = None, None
         self.fitted = {} if fitted is None else fitted
         self._graphs: dict[View, Graph] = {}
-        self.units = self._units(units, target, classes)
+        self.units = self._units(units, target, classes, split)
         # Transforms are fitted on the first graph that is made, so training's must come first.
         self.graph_at(self.units.views["train"])
         largest = self.graph_at(self.units.views["test"])
-        self.info = replace(_describe(largest), **self.units.describe())
-        self._bound = ((units, target), fitted)
+        facts = {"featureless": self.fitted["featureless"], **self.units.describe()}
+        self.info = replace(_describe(largest), **facts)
+        self._bound = (purpose, fitted)
         return self.info
 
     def plan(self, needs: Needs) -> None:
@@ -201,17 +217,17 @@ class OneGraph(DataModule):
             self._prepared[view] = graph
         return self._prepared[view]
 
-    def _units(self, units: str, target: Target | None, classes: tuple[str, ...]) -> Units:
+    def _units(
+        self, units: str, target: Target | None, classes: tuple[str, ...], split: bool
+    ) -> Units:
         rule = SplitRule(self.split, self.split_index, self.folds, self.val_size, self.test_size)
         if units == "nodes":
-            return NodeUnits(self.source, rule, target, classes)
-        if units != "pairs":
-            raise UserError(f"{self.title} is one graph; it cannot serve a task on {units}.")
-        if target is None:
-            return PairUnits(self.source)
-        if target == "links":
-            return LinkUnits(self.source, rule)
-        return EdgeUnits(self.source, rule, target, classes, self.fitted)
+            return NodeUnits(self.source, rule, target if split else None, classes)
+        if units == "links":
+            return LinkUnits(self.source, rule) if split else PairUnits(self.source)
+        if units == "edges" and target is not None:
+            return EdgeUnits(self.source, rule if split else None, target, classes, self.fitted)
+        raise UserError(f"{self.title} is one graph; it cannot serve a task on {units}.")
 
     def _loader(self, stage: Stage) -> Iterable[Graph]:
         if stage not in self._loaders:

@@ -28,8 +28,8 @@ def select_nodes(data: OneGraph, select: Selection, target: Target | None) -> Te
         return _listed(ids, order, pa.array(map(str, select), TEXT), "the selection")
     if select == "all":
         return order
-    if select in _WORDS and target is None:
-        raise UserError(f"--select {select} needs a trained run. Give --ckpt_path.")
+    if select == "unlabelled" and target is None:
+        raise UserError("--select unlabelled needs the run of a task on labelled nodes.")
     if select == "new":
         if data.fitted["ids"] is None:
             raise UserError("--select new needs nodes with ids, as tables have.")

@@ -6,10 +6,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch_geometric.utils import is_undirected
 
 from zoo.data.base import STAGES, Fitted, Stage, Target
-from zoo.data.cache import fingerprint
+from zoo.data.cache import fingerprint, hashed
 from zoo.data.ids import Ids
 from zoo.data.labels import Labels, read_labels
 from zoo.data.links.rows import Links, Relation
@@ -129,15 +128,13 @@ class Source(RawGraph):
     def links(self) -> Links:
         graph, nodes = self.graph, self.num_nodes
         relation = graph.get("edge_type", torch.zeros_like(graph.edge_index[0]))
-        directed = not is_undirected(graph.edge_index, num_nodes=nodes)
-        if "edge_type" in graph and not directed:
-            forward, backward = (
-                (ends[0] * nodes + ends[1]) * (relation.max() + 1) + relation
-                for ends in (graph.edge_index, graph.edge_index.flip(0))
-            )
-            directed = not torch.isin(backward, forward).all()
         names = range(int(relation.max()) + 1 if len(relation) else 1)
-        relations = tuple(Relation(str(name), directed) for name in names)
+        # Sums of hashes tell whether the edges are their own reverses, with no sort.
+        forward, backward = (
+            hashed(((source * nodes + target) * len(names) + relation).numpy()).sum()
+            for source, target in (graph.edge_index, graph.edge_index.unbind()[::-1])
+        )
+        relations = tuple(Relation(str(name), bool(forward != backward)) for name in names)
         return Links(nodes, graph.edge_index, relation, relations, part=self.edge_split)
 
     def graph_at(self, fitted: Fitted, view: View) -> Graph:

@@ -17,6 +17,7 @@ class GraphInfo:
     """The widths and counts from which a model builds its layers.
 
     Attributes:
+        featureless: Whether all the node features were computed from the edges.
         label_names: The classes, the labels of a multi-label task, or the regression targets.
         link_types: For a task on pairs, the relations that it is about. The fields after it
             describe those links.
@@ -36,6 +37,7 @@ class GraphInfo:
     bipartite: bool = False
     timed: bool = False
     num_pair_features: int = 0
+    featureless: bool = False
 
     @property
     def num_classes(self) -> int:

@@ -4,6 +4,7 @@ from zoo.ops.aggregate import max_aggregate, spmm
 from zoo.ops.attention import attend, pair_scores
 from zoo.ops.dispatch import lasting, reference_forms
 from zoo.ops.dropout import dropout
+from zoo.ops.pair_vectors import PairTerms, pair_dots, pair_terms
 from zoo.ops.pairs import common_neighbours, contains, distances
 from zoo.ops.ranking import count_above
 from zoo.ops.sparse import Features, Pattern, SparseMatrix, dense, first_rows
@@ -11,6 +12,7 @@ from zoo.ops.walks import Walker
 
 __all__ = [
     "Features",
+    "PairTerms",
     "Pattern",
     "SparseMatrix",
     "Walker",
@@ -24,7 +26,9 @@ __all__ = [
     "first_rows",
     "lasting",
     "max_aggregate",
+    "pair_dots",
     "pair_scores",
+    "pair_terms",
     "reference_forms",
     "spmm",
 ]

@@ -7,7 +7,7 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from zoo.ops.dispatch import Array, Kernel, has_kernel, widened
+from zoo.ops.dispatch import Array, Kernel, gpu_kernels, has_kernel, widened
 from zoo.ops.intrinsics import fetch_ahead
 from zoo.ops.sparse import Pattern, SparseMatrix
 
@@ -16,7 +16,7 @@ def spmm(matrix: SparseMatrix, x: Tensor) -> Tensor:
     """`matrix @ x`, for `x` of shape `[columns, ...]`. Repeated entries add up."""
     if len(x) != matrix.shape[1]:
         raise ValueError(f"A {matrix.shape} matrix cannot multiply {len(x)} rows.")
-    flat = widened(x).flatten(1)
+    flat = x.flatten(1)
     # Torch's own backward pass sorts the entries at every call; ours keeps the transpose.
     own_backward = flat.requires_grad and not matrix.values.requires_grad
     out: Tensor = _Product.apply(flat, matrix) if own_backward else _multiply(matrix, flat)
@@ -35,7 +35,12 @@ def max_aggregate(pattern: Pattern, x: Tensor) -> Tensor:
 
 
 def _multiply(matrix: SparseMatrix, x: Tensor) -> Tensor:
-    # A weighted bag of rows is a CSR product. It is as fast as a Numba loop, on every device.
+    tracked = torch.is_grad_enabled() and matrix.values.requires_grad
+    if not tracked and (kernels := gpu_kernels(x)):
+        out: Tensor = kernels.weighted_sum(matrix.pattern, matrix.values[:, None], x)
+        return out
+    x = widened(x)
+    # A weighted bag of rows is a CSR product. On the CPU it is as fast as a Numba loop.
     return torch.nn.functional.embedding_bag(
         matrix.pattern.col,
         x.contiguous(),
@@ -50,7 +55,7 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, matrix: SparseMatrix) -> Tensor:
         ctx.matrix = matrix
-        return _multiply(matrix, x.detach())
+        return _multiply(matrix, x.detach()).to(x.dtype)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:

@@ -1,8 +1,13 @@
 """Chooses between a primitive's forms, and runs Numba loops on tensors."""
 
+import functools
+import os
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from importlib import import_module
+from importlib.util import find_spec
 from types import FunctionType
 from typing import Any
 
@@ -22,7 +27,7 @@ _reference = ContextVar("reference", default=False)
 
 @contextmanager
 def reference_forms() -> Iterator[None]:
-    """Run the PyTorch forms, as a GPU does."""
+    """Run the PyTorch forms, on any device."""
     token = _reference.set(True)
     try:
         yield
@@ -32,6 +37,24 @@ def reference_forms() -> Iterator[None]:
 
 def has_kernel(x: Tensor) -> bool:
     return x.is_cpu and x.dtype != torch.float64 and not _reference.get()
+
+
+def gpu_kernels(x: Tensor) -> Any:
+    """The module of Triton forms, or None if they do not serve this tensor."""
+    usable = x.is_cuda and x.dtype != torch.float64 and not _reference.get()
+    return _triton_kernels(x.device) if usable else None
+
+
+@functools.cache
+def _triton_kernels(device: torch.device) -> Any:
+    # Triton builds its launcher with a C compiler, and supports Ampere and later.
+    compiler = os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")
+    recent = torch.cuda.get_device_capability(device) >= (8, 0)
+    return (
+        import_module("zoo.ops.triton_kernels")
+        if find_spec("triton") and compiler and recent
+        else None
+    )
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Writes tables and vectors, whole or not at all."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -33,18 +34,30 @@ def refuse_input(path: Path, *settings: object) -> None:
             raise UserError(f"{path} is one of the inputs. Choose another --output.")
 
 
-def write_table(table: pa.Table, path: Path) -> None:
-    with atomic(path) as scratch:
-        if path.suffix.lower() == ".parquet":
-            pyarrow.parquet.write_table(table, scratch)
-        else:
-            columns = [_for_csv(column, path) for column in table.columns]
-            pyarrow.csv.write_csv(pa.table(columns, table.column_names), scratch)
+def write_table(pieces: Iterable[pa.Table], path: Path) -> int:
+    """Write the pieces as they come, and return the count of their rows."""
+    is_csv, rows, quoted = path.suffix.lower() != ".parquet", 0, 0
+    with atomic(path) as scratch, ExitStack() as stack:
+        for number, piece in enumerate(pieces):
+            if is_csv:
+                columns, counts = zip(*map(_for_csv, piece.columns), strict=True)
+                piece, quoted = pa.table(list(columns), piece.column_names), quoted + sum(counts)
+            if number == 0:
+                kind = pyarrow.csv.CSVWriter if is_csv else pyarrow.parquet.ParquetWriter
+                writer = stack.enter_context(kind(scratch, piece.schema))
+            writer.write_table(piece)
+            rows += len(piece)
+    if quoted:
+        tell(
+            f"{path}: {quoted:,} cells would run as formulas in a spreadsheet, so they start with "
+            "an apostrophe. Parquet keeps them as they are."
+        )
+    return rows
 
 
 def write_vectors(names: dict[str, pa.Array], vectors: Tensor, path: Path) -> None:
     if path.suffix.lower() in TABLES:
-        write_table(vector_table(names, vectors), path)
+        write_table([vector_table(names, vectors)], path)
         return
     with atomic(path) as scratch, scratch.open("wb") as file:
         if path.suffix.lower() == ".npz":
@@ -52,17 +65,14 @@ def write_vectors(names: dict[str, pa.Array], vectors: Tensor, path: Path) -> No
             np.savez(file, vectors=vectors.numpy(), allow_pickle=False, **texts)
         else:
             np.save(file, vectors.numpy())
-            write_table(pa.table(names), ids := path.with_suffix(".ids.csv"))
+            write_table([pa.table(names)], ids := path.with_suffix(".ids.csv"))
             tell(f"The ids of its rows are in {ids}.")
 
 
-def _for_csv(column: pa.ChunkedArray, path: Path) -> pa.ChunkedArray:
-    if pa.types.is_floating(column.type):
-        return column.cast(pa.float32()) if column.type == pa.float16() else column
+def _for_csv(column: pa.ChunkedArray) -> tuple[pa.ChunkedArray, int]:
+    """The column with any formula made text, and how many there were."""
+    if column.type not in (pa.string(), pa.large_string()):
+        return column.cast(pa.float32()) if column.type == pa.float16() else column, 0
     if not (count := pc.sum(active := pc.match_substring_regex(column, FORMULA)).as_py()):
-        return column
-    tell(
-        f"{path}: {count:,} cells would run as formulas in a spreadsheet, so they start with an "
-        "apostrophe. Parquet keeps them as they are."
-    )
-    return pc.if_else(active, pc.utf8_replace_slice(column, 0, 0, "'"), column)
+        return column, 0
+    return pc.if_else(active, pc.utf8_replace_slice(column, 0, 0, "'"), column), count

@@ -1,5 +1,6 @@
 """Predictions and node vectors, under the user's ids."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,27 +11,42 @@ from lightning import Trainer
 from torch import Tensor
 
 from zoo.data import OneGraph
-from zoo.data.ids import Ids
 from zoo.data.node2vec import node2vec
 from zoo.data.selection import Selection, select_nodes
+from zoo.data.tables.reading import Readable
 from zoo.errors import UserError
 from zoo.registry import create
 from zoo.runs.fit import quiet_lightning
+from zoo.runs.predict_pairs import pair_predictions
+from zoo.runs.request import Request
 from zoo.tasks import Task, load
+from zoo.tasks.links.base import PairTask
 
 QUIET = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
 
 
-def predict(run: str | Path | Task, select: Selection = "all", **data: Any) -> pd.DataFrame:
+def predict(
+    run: str | Path | Task,
+    select: Selection = "all",
+    *,
+    pairs: str | Readable | None = None,
+    top_k: int | None = None,
+    of_relation: str | None = None,
+    **data: Any,
+) -> pd.DataFrame:
     """Do what `zoo predict` does.
 
     Args:
         run: A run folder, a checkpoint or a trained task.
         select: `all`, `new`, `unlabelled`, a list of ids, or a file of them.
+        pairs: For a task on links or edges, a table of pairs to score.
+        top_k: For a task on links, how many new ones to give each selected node.
+        of_relation: The relation of those links, if they are typed.
         **data: Changes to the run's data options, such as `nodes=frame, edges=frame`.
     """
+    request = Request(select, Path(pairs) if isinstance(pairs, str) else pairs, top_k, of_relation)
     with quiet_lightning():
-        return prediction_table(*_revived(run, data), select).to_pandas()
+        return pa.concat_tables(predictions(*_revived(run, data), request)).to_pandas()
 
 
 def embed(run: str | Path | Task, select: Selection = "all", **data: Any) -> pd.DataFrame:
@@ -39,12 +55,19 @@ def embed(run: str | Path | Task, select: Selection = "all", **data: Any) -> pd.
         return vector_table(*node_vectors(*_revived(run, data), select)).to_pandas()
 
 
-def prediction_table(task: Task, data: OneGraph, trainer: Trainer, select: Selection) -> pa.Table:
-    nodes, predicted = _run(task, data, trainer, select, labelled_types=True)
+def predictions(
+    task: Task, data: OneGraph, trainer: Trainer, request: Request
+) -> Iterator[pa.Table]:
+    """One table, in as many pieces as keep memory bounded."""
+    if isinstance(task, PairTask):
+        yield from pair_predictions(task, data, trainer, request)
+        return
+    request.refuse("pairs", "top_k", "of_relation", reason="this is the run of a task on nodes")
+    nodes, predicted = _run(task, data, trainer, request.select, labelled_types=True)
     assert task.info is not None
-    names = _names(data.ids, nodes)
+    names = data.ids.columns(nodes)
     columns = task.objective.columns(predicted, task.info.label_names)
-    return pa.table({"id": names.pop("id"), **columns, **names})
+    yield pa.table({"id": names.pop("id"), **columns, **names})
 
 
 def node_vectors(
@@ -55,15 +78,17 @@ def node_vectors(
         nodes, vectors = _run(task, data, trainer, select, labelled_types=False)
     finally:
         task.predicts_vectors = False
-    return _names(data.ids, nodes), vectors
+    return data.ids.columns(nodes), vectors
 
 
 def node2vec_vectors(
     data: OneGraph, select: Selection, **settings: Any
 ) -> tuple[dict[str, pa.Array], Tensor]:
+    if isinstance(select, str) and select in ("new", "unlabelled"):
+        raise UserError(f"--select {select} needs a trained run. Give --ckpt_path.")
     data.bind("nodes", None)
     nodes = select_nodes(data, select, None)
-    return _names(data.ids, nodes), node2vec(data.graph, **settings)[nodes]
+    return data.ids.columns(nodes), node2vec(data.graph, **settings)[nodes]
 
 
 def vector_table(names: dict[str, pa.Array], vectors: Tensor) -> pa.Table:
@@ -85,7 +110,7 @@ def _run(
     task: Task, data: OneGraph, trainer: Trainer, select: Selection, labelled_types: bool
 ) -> tuple[Tensor, Tensor]:
     task.attach(data, labelled=False)
-    nodes = select_nodes(data, select, task.target)
+    nodes = select_nodes(data, select, task.target if task.units == "nodes" else None)
     # A model says nothing of use about a type of node for which it saw no labels.
     if labelled_types and task.lineage and len(data.ids.by_type) > 1:
         nodes = nodes[torch.isin(data.ids.types[nodes], task.lineage[-1]["types"])]
@@ -94,10 +119,3 @@ def _run(
     data.selected = nodes
     batches: Any = trainer.predict(task, data)
     return nodes, torch.cat(batches)
-
-
-def _names(ids: Ids, nodes: Tensor) -> dict[str, pa.Array]:
-    names = {"id": ids.text.take(nodes.numpy())}
-    if len(ids.by_type) > 1:
-        names["node_type"] = pa.array(list(ids.by_type)).take(ids.types[nodes].numpy())
-    return names

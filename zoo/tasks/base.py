@@ -115,6 +115,10 @@ class Task(Part, LightningModule):
         """What a method must list among its `targets`."""
         return self.units
 
+    def edge_inputs(self, info: GraphInfo) -> set[str]:
+        """What the task itself reads of the edges, under the names that `Encoder.uses` lists."""
+        return set()
+
     def build_head(self, info: GraphInfo) -> None:
         """Make `objective` and, for an encoder, the head."""
         raise NotImplementedError
@@ -198,7 +202,7 @@ class Task(Part, LightningModule):
         for name, value in self.defaults(info).items():
             if self.arguments[name] is None and self.method is None:
                 self.arguments[name] = create(value) if is_spec(value) else value
-            if name in ("encoder", "lr", "weight_decay", "optimizer"):
+            if name in vars(self):
                 setattr(self, name, self.arguments[name])
 
     def setup(self, stage: str) -> None:
@@ -215,8 +219,7 @@ class Task(Part, LightningModule):
         if self.info is None:
             self._start(data)
         else:
-            target = self.target if labelled else None
-            info = data.bind(self.units, target, self.fitted, self.info.label_names)
+            info = data.bind(self.units, self.target, self.fitted, self.info.label_names, labelled)
             self._refuse_mismatch(self.info, info, data, labelled)
         for earlier in self.lineage if labelled else ():
             data.refuse_leak(earlier)
@@ -234,7 +237,8 @@ class Task(Part, LightningModule):
             self.model.load_state_dict(start.weights)
             self.lineage = start.record["lineage"]
             data.adopt_fitted()
-        if ignored := [_EDGE_INPUTS[name] for name in sorted(info.edge_inputs - self.model.uses)]:
+        unread = info.edge_inputs - self.model.uses - self.edge_inputs(info)
+        if ignored := [_EDGE_INPUTS[name] for name in sorted(unread)]:
             name = type(self.model).__name__
             tell(f"{name} does not use the edges' {' or '.join(ignored)}.")
 
@@ -249,8 +253,8 @@ class Task(Part, LightningModule):
         names = ["num_node_features"]
         names += ["num_edge_features"] * ("edge_attr" in self.model.uses)
         names += ["num_relations"] * ("edge_type" in self.model.uses)
-        names += ["label_kind", "label_names"] * (labels and self.target != "links")
-        names += ["link_types"] * (labels and len(built.link_types) > 1)
+        names += ["label_kind", "label_names"] * (labels and self.target is not None)
+        names += ["link_types"] * (len(built.link_types) > 1 and built is self.info)
         for name in names:
             if (before := getattr(built, name)) != (now := getattr(given, name)):
                 raise UserError(f"{name}: the model was trained on {before}, but this has {now}.")

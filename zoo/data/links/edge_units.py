@@ -19,6 +19,7 @@ from zoo.data.source import RawGraph
 from zoo.data.units import GraphAt, SplitRule
 from zoo.data.view import View
 from zoo.graph import Graph, Needs
+from zoo.notices import tell
 
 
 class EdgeUnits(PairUnits):
@@ -74,6 +75,29 @@ class EdgeUnits(PairUnits):
                 for view, rows, holds in periods
             ]
         )
+
+    def unlabelled(self) -> Tensor:
+        """The rows with a blank label, in the order of the tables."""
+        return (~self.labels.known).nonzero()[:, 0]
+
+    def view_to_predict(self, pairs: Tensor, dated: bool) -> View:
+        """All that is known up to the last label, less any label that could be the answer.
+
+        Args:
+            pairs: What is asked about.
+            dated: Whether they are events of their own, of which earlier ones tell fairly.
+        """
+        links, known = self.links, self.labels.known
+        hidden = torch.zeros_like(known)
+        if links.time is None or not dated:
+            answers = known & torch.isin(links.pair, pair_keys(pairs, links.num_nodes))
+            if count := int(answers.sum()):
+                tell(f"{count:,} labelled edges join the pairs asked about, so they are left out.")
+            hidden = torch.isin(links.pair, links.pair[answers])
+        if links.time is None:
+            return View(hidden=hidden)
+        last = float(links.time[known].max()) if known.any() else -torch.inf
+        return View(edges_until=last, hidden=hidden | (links.time > last))
 
     def known(self, graph: Graph, view: View) -> dict[str, Tensor]:
         """The labels that a view shows."""

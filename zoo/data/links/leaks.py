@@ -5,7 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from zoo.data.leaks import hashed, node_keys
+from zoo.data.cache import hashed
+from zoo.data.leaks import node_keys
 from zoo.data.links.rows import Links
 from zoo.data.source import RawGraph
 from zoo.data.view import View
@@ -35,7 +36,7 @@ def record(source: RawGraph, training: View, validation: View) -> dict[str, Any]
 def edge_keys(source: RawGraph, links: Links, *details: Tensor) -> Tensor:
     """A hash of each row's two ids, in either order, and of its details."""
     ends = hashed(node_keys(source, torch.arange(source.num_nodes)).numpy())
-    keys = ends[links.ends[0]] + ends[links.ends[1]]
+    keys = ends[links.as_given[0]] + ends[links.as_given[1]]
     for detail in details:
         keys = keys * _SCATTER + hashed(detail.numpy())
     return keys

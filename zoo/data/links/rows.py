@@ -6,6 +6,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from zoo.errors import UserError
+
 
 @dataclass(frozen=True)
 class Relation:
@@ -29,24 +31,18 @@ class Links:
     """A row for each time that a link is listed, so a link may have several.
 
     Attributes:
-        ends: `[2, rows]`. An undirected link has its lower node first.
+        as_given: The ends, as `[2, rows]`.
         relation: Each row's place in `relations`.
         time: When each row appears. Minus infinity has always been there.
         part: The source's own split: 0, 1 and 2 for the stages, and -1 for none.
     """
 
     num_nodes: int
-    ends: Tensor
+    as_given: Tensor
     relation: Tensor
     relations: tuple[Relation, ...]
     time: Tensor | None = None
     part: Tensor | None = None
-
-    def __post_init__(self) -> None:
-        directed = torch.tensor([relation.directed for relation in self.relations])
-        source, target = self.ends
-        flipped = (source > target) & ~directed[self.relation]
-        object.__setattr__(self, "ends", torch.where(flipped, self.ends.flip(0), self.ends))
 
     def __len__(self) -> int:
         return len(self.relation)
@@ -54,6 +50,13 @@ class Links:
     @property
     def typed(self) -> bool:
         return len(self.relations) > 1
+
+    @cached_property
+    def ends(self) -> Tensor:
+        """With the lower node of an undirected link first."""
+        directed = torch.tensor([relation.directed for relation in self.relations])
+        flipped = (self.as_given[0] > self.as_given[1]) & ~directed[self.relation]
+        return torch.where(flipped, self.as_given.flip(0), self.as_given)
 
     @cached_property
     def pair(self) -> Tensor:
@@ -64,7 +67,9 @@ class Links:
     def link(self) -> Tensor:
         """A key that a row shares with its repeats."""
         ordered = self.ends[0] * self.num_nodes + self.ends[1]
-        return joint_keys(ordered, self.relation) if self.typed else ordered
+        if len(self.relations) * self.num_nodes**2 >= 2**63:
+            raise UserError("The relations times the square of the nodes must be below 2⁶³.")
+        return ordered * len(self.relations) + self.relation
 
     def distinct(self, rows: Tensor) -> Tensor:
         """One row for each link among those of this mask, in an order that the file's is not."""

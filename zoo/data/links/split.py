@@ -23,11 +23,13 @@ class LinkSplit:
         targets: The rows that each stage trains or is scored on.
         hidden: The rows that no stage's graph holds.
         ends: Under a split by time, when training and validation end.
+        since: Under a split by time, when each row's fact was first known.
     """
 
     targets: dict[Stage, Tensor]
     hidden: Tensor
     ends: dict[Stage, float] = field(default_factory=dict)
+    since: Tensor | None = None
 
 
 def split_links(links: Links, rule: SplitRule, eligible: Tensor, fact: Tensor) -> LinkSplit:
@@ -77,10 +79,14 @@ def _by_time(links: Links, rule: SplitRule, eligible: Tensor, fact: Tensor) -> L
             f"The links have {len(first.unique()):,} distinct times, which leave none for training "
             "or validation. Change val_size and test_size, or use --data.split random."
         )
-    part = (links.time > ends["train"]).long() + (links.time > ends["val"]).long()
-    is_first = eligible.clone()
-    is_first[eligible] = part[eligible] == _least(part[eligible], facts)[1][facts]
-    return LinkSplit(_targets(part, is_first), part > 0, ends)
+
+    def part_at(time: Tensor) -> Tensor:
+        return (time > ends["train"]).long() + (time > ends["val"]).long()
+
+    part = part_at(links.time)
+    since = links.time.masked_scatter(eligible, first[facts])
+    is_first = eligible & (part == part_at(since))
+    return LinkSplit(_targets(part, is_first), part > 0, ends, since)
 
 
 def _as_given(links: Links, rule: SplitRule, eligible: Tensor, fact: Tensor) -> LinkSplit:

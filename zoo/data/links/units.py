@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from zoo.data.base import STAGES, Stage
-from zoo.data.cache import fingerprint
-from zoo.data.leaks import hashed, node_keys
+from zoo.data.cache import fingerprint, hashed
+from zoo.data.leaks import node_keys
 from zoo.data.links import leaks
 from zoo.data.links.rows import Links
 from zoo.data.links.split import LinkSplit
@@ -69,8 +69,8 @@ class PairUnits(Units):
     def periods(self, reads_edges: bool) -> Iterator[tuple[View, Tensor, bool]]:
         """What training is shown, the rows to predict from it, and whether it holds those rows."""
         rows, replays = self.targets["train"], 0
-        if self.split.ends and reads_edges and self.links.time is not None:
-            times = self.links.time[rows]
+        if reads_edges and self.split.since is not None and self.links.time is not None:
+            times = self.split.since[rows]
             ordered = times.sort().values
             for shares in _REPLAYS:
                 start, end = (float(ordered[int(share * (len(rows) - 1))]) for share in shares)

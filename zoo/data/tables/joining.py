@@ -184,9 +184,12 @@ def _record(
     if layout.edge_features:
         blank, features = np.full(len(table), np.nan), map(column, layout.edge_features)
         record["features"] = np.array([table.numbers(f) if f else blank for f in features]).T
+    inputs = [
+        table.find(name) for name in (layout.relation, *layout.edge_features) if name is not None
+    ]
     # Whether these are labels or a split is the task's to say, so they stay text.
     answers = {
-        str(option): (found, pack_text(table.text(found)))
+        str(option): {"text": pack_text(table.text(found)), "is_input": found in inputs}
         for option in [*layout.label, layout.split_column]
         if option is not None and table.find(option) not in (None, *used[:2])
         if (found := column(option))

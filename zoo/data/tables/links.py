@@ -14,7 +14,7 @@ from zoo.data.links.rows import Links, Relation
 from zoo.data.tables import answers
 from zoo.data.tables.edge_tables import scale_features
 from zoo.data.tables.layout import Layout
-from zoo.data.tables.table import Table, plain_name
+from zoo.data.tables.table import Table
 from zoo.errors import UserError, unknown
 
 
@@ -62,18 +62,12 @@ class LinkTables:
         layout = self.layout
         if not layout.label:
             raise UserError("Name the column to predict with --data.label, in --data.edges.")
-        inputs = [*layout.edge_features, layout.relation]
         for column in map(str, layout.label):
-            if not any(column in record["answers"] for record in self.records):
+            found = [each["answers"][column] for each in self.records if column in each["answers"]]
+            if not found:
                 raise UserError(f"The edges have no column {column!r} to take labels from.")
-            titles = {
-                column,
-                *(r["answers"][column][0] for r in self.records if column in r["answers"]),
-            }
-            if {*map(plain_name, titles)} & {plain_name(str(name)) for name in inputs}:
-                raise UserError(
-                    f"{column} is the label, so it cannot be a feature or the relation."
-                )
+            if any(each["is_input"] for each in found):
+                raise UserError(f"{column} is the label, so it cannot be a feature or a relation.")
         return answers.read(self._columns(*map(str, layout.label)), layout, target)
 
     def features(self, fitted: Fitted) -> Tensor | None:
@@ -134,7 +128,9 @@ class LinkTables:
             table = None
             if found := [name for name in options if name in record["answers"]]:
                 places = pa.array(record["place"][mask].numpy())
-                columns = {n: unpack_text(*record["answers"][n][1]).take(places) for n in found}
+                columns = {
+                    n: unpack_text(*record["answers"][n]["text"]).take(places) for n in found
+                }
                 table = Table(
                     record["name"], columns, record["number"][mask].numpy(), self.layout.dialect
                 )

@@ -4,12 +4,17 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar
 
+import numpy as np
+import torch
+
 from zoo.data.base import Fitted, Target
+from zoo.data.links.asked import PairTable
 from zoo.data.one_graph import SPLITS, OneGraph
 from zoo.data.tables.cells import Decimal
 from zoo.data.tables.columns import Kind
+from zoo.data.tables.edge_tables import scale_features
 from zoo.data.tables.layout import Layout, PerTable
-from zoo.data.tables.reading import Readable
+from zoo.data.tables.reading import Readable, leading_columns, read_table
 from zoo.data.tables.shared_keys import KeyRule
 from zoo.data.tables.source import TableSource
 from zoo.data.tables.table import Column, Dialect
@@ -175,11 +180,33 @@ class GraphTables(OneGraph):
         target: Target | None,
         fitted: Fitted | None = None,
         classes: tuple[str, ...] = (),
+        split: bool = True,
     ) -> GraphInfo:
         # Columns that training found by position are found by name now, in whatever order.
         if fitted is not None and "source" not in vars(self):
             self.layout.usual_names.update(fitted.get("id_columns", {}))
-        return super().bind(units, target, fitted, classes)
+        return super().bind(units, target, fitted, classes, split)
+
+    def read_pairs(self, file: Readable) -> PairTable:
+        """Columns are found by the names that the edges have, or else by their order."""
+        layout, usual = self.layout, self.fitted["id_columns"]
+        named = [name for key in usual if key.startswith("edges") for name in usual[key]]
+        named += [str(name) for name in (layout.relation, *layout.edge_features) if name]
+        table = read_table(file, "pairs", layout.dialect, named, self.ids.includes)
+        options = [
+            [str(table.find(name)) for name in names]
+            for key, names in usual.items()
+            if key.startswith("edges") and all(map(table.find, names))
+        ]
+        ends = options[0] if options else leading_columns(table, 2)
+        others = [name for name in table.columns if name not in ends]
+        relation = None if layout.relation is None else table.find(layout.relation)
+        features = None
+        if layout.edge_features and self.info.num_pair_features:
+            names = [table.need(name, "The model reads it.") for name in layout.edge_features]
+            values = torch.from_numpy(np.array([table.numbers(name) for name in names]).T)
+            features = scale_features(values, self.fitted)
+        return PairTable(table, ends, relation or next(iter(others), None), features)
 
     def refuse_partial_change(self, changed: Collection[str]) -> None:
         layout = self.layout

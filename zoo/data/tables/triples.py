@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from zoo.data.base import STAGES, Stage
 from zoo.data.ids import TEXT
+from zoo.data.links.asked import PairTable
 from zoo.data.one_graph import OneGraph
 from zoo.data.source import RawGraph
 from zoo.data.tables.module import GraphTables
@@ -88,19 +89,27 @@ class Triples(OneGraph):
             encoding=self.dialect.encoding,
         ).load()
 
+    def read_pairs(self, file: Readable) -> PairTable:
+        table, (head, relation, tail) = self._table("pairs", file)
+        return PairTable(table, [head, tail], relation)
+
     def _read(self, stage: str, file: Readable) -> pa.Table:
-        header = self.dialect.header
-        table = read_table(file, stage, replace(self.dialect, header=bool(header)))
-        first = [table.text(name)[0].as_py() or "" for name in table.columns]
-        if header is None and len(table) > 1 and _named(first):
-            body = (column[1:] for column in table.columns.values())
-            table = replace(table, columns=dict(zip(first, body, strict=True)), rows=table.rows[1:])
-        names = _named([*table.columns]) or _in_order(table)
+        table, names = self._table(stage, file)
         columns = {
             role: table.filled(name, "a head, a relation and a tail")
             for role, name in zip(_ROLES, names, strict=True)
         }
         return pa.table(columns | {"part": pa.repeat(pa.scalar(stage, TEXT), len(table))})
+
+    def _table(self, role: str, file: Readable) -> tuple[Table, list[str]]:
+        """The table, and its columns of heads, relations and tails."""
+        header = self.dialect.header
+        table = read_table(file, role, replace(self.dialect, header=bool(header)))
+        first = [table.text(name)[0].as_py() or "" for name in table.columns]
+        if header is None and len(table) > 1 and _named(first):
+            body = (column[1:] for column in table.columns.values())
+            table = replace(table, columns=dict(zip(first, body, strict=True)), rows=table.rows[1:])
+        return table, _named([*table.columns]) or _in_order(table)
 
 
 def _located(file: Readable) -> Readable:

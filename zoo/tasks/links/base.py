@@ -27,7 +27,6 @@ class PairTask(Task):
             whether they share a `community`.
     """
 
-    units = "pairs"
     patience = 30
 
     def __init__(
@@ -42,6 +41,9 @@ class PairTask(Task):
         super().__init__(**kwargs)
         self.width, self.scorer_width, self.scorer_dropout = width, scorer_width, scorer_dropout
         self.pair_features = [pair_features] if isinstance(pair_features, str) else pair_features
+
+    def edge_inputs(self, info: GraphInfo) -> set[str]:
+        return {"edge_type"} if len(info.link_types) > 1 or info.bipartite else set()
 
     def pair_needs(self) -> PairNeeds:
         return PairNeeds()

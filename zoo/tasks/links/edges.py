@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from zoo import ops
 from zoo.graph import Graph, GraphInfo
 from zoo.ops.dispatch import widened
 from zoo.registry import Spec, register
@@ -19,6 +20,7 @@ _PRIOR_COUNT = 2
 class EdgeTask(PairTask):
     """A perceptron on the two ends, the edge's own features, and the labels around its ends."""
 
+    units = "edges"
     default_encoder: ClassVar[Spec | None] = {
         "class_path": "GraphSAGE",
         "init_args": {"dropout": 0.2},
@@ -28,8 +30,8 @@ class EdgeTask(PairTask):
     def make_objective(self, info: GraphInfo) -> Objective:
         raise NotImplementedError
 
-    def method_target(self, info: GraphInfo) -> str:
-        return "edges"
+    def edge_inputs(self, info: GraphInfo) -> set[str]:
+        return super().edge_inputs(info) | {"edge_attr"}
 
     def build_head(self, info: GraphInfo) -> None:
         self.objective = self.make_objective(info)
@@ -51,7 +53,8 @@ class EdgeTask(PairTask):
         inputs = [self._labels_around(batch)]
         inputs += [batch.pair_attr] if "pair_attr" in batch else []
         inputs += [F.one_hot(batch.pair_type, self.num_types)] if self.num_types > 1 else []
-        return widened(self.mlp(batch, self.vectors(batch), batch.pair_index, *inputs))
+        z, pairs = self.vectors(batch), batch.pair_index
+        return widened(self.mlp(batch, z, pairs, ops.pair_terms(z, pairs), *inputs))
 
     def _labels_around(self, batch: Graph) -> Tensor:
         """For both ends, the mean and the count of the known labels on edges out and on edges in."""

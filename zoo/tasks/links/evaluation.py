@@ -1,6 +1,6 @@
 """The metrics of link prediction. Tied scores get the mean of their ranks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 
 import torch
@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from zoo import ops
 from zoo.graph import GraphInfo
 from zoo.tasks import metrics
-from zoo.tasks.links.scoring import Scoring, entries_within
+from zoo.tasks.links.scoring import Scoring, entries_within, without_known
 
 
 class Evaluation:
@@ -60,26 +60,29 @@ class Evaluation:
     def filtered(self) -> tuple[Tensor, Tensor]:
         """Each answer's rank among the nodes that are no answer, and its cross-entropy there."""
         ranks, losses = [], []
-        for span, scores in self.scoring.candidates():
-            row, node = entries_within(self.batch.answer_index, span)
-            true = scores[row, node]
-            scores[entries_within(self.batch.answer_known_index, span)] = -torch.inf
-            ranks.append(1 + ops.count_above(scores, row, true))
-            losses.append(F.softplus(scores.logsumexp(1)[row] - true))
+        for others, row, _, true in self._against_others():
+            ranks.append(1 + ops.count_above(others, row, true))
+            losses.append(F.softplus(others.logsumexp(1)[row] - true))
         return torch.cat(ranks), torch.cat(losses)
 
     @cached_property
     def list_ranks(self) -> Tensor:
         """Each answer's place in its question's list, where the other answers stand too."""
-        ranks = []
-        for span, scores in self.scoring.candidates():
+        # An answer ties with itself.
+        return 0.5 + torch.cat(
+            [
+                ops.count_above(others.index_put_((row, node), true), row, true)
+                for others, row, node, true in self._against_others()
+            ]
+        )
+
+    def _against_others(self) -> Iterator[tuple[Tensor, Tensor, Tensor, Tensor]]:
+        """Scores of the nodes that are no answer; and each answer's row, node and score."""
+        for span in self.scoring.spans():
+            scores = self.scoring.candidates(span)
             row, node = entries_within(self.batch.answer_index, span)
             true = scores[row, node]
-            scores[entries_within(self.batch.answer_known_index, span)] = -torch.inf
-            scores[row, node] = true
-            # An answer ties with itself.
-            ranks.append(0.5 + ops.count_above(scores, row, true))
-        return torch.cat(ranks)
+            yield without_known(scores, self.batch, span), row, node, true
 
     def recall(self, k: int) -> Tensor:
         question = self.batch.answer_index[0]
@@ -89,7 +92,6 @@ class Evaluation:
         question, ranks = self.batch.answer_index[0], self.list_ranks
         gains = question.bincount((ranks <= k) / (ranks + 1).log2())
         best = (1 / torch.arange(2, k + 2, device=ranks.device).double().log2()).cumsum(0)
-        # Ranks that are means can add up to no more than distinct ones do.
         return (gains / best[question.bincount().clamp(max=k) - 1]).mean()
 
 

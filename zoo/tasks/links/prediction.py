@@ -25,6 +25,10 @@ from zoo.tasks.optimization import Optimizer
 ScorerName = Literal["dot", "bilinear", "mlp", "ncn", "distmult", "complex"]
 
 
+# A scorer with no weights leaves all that is learnt to the vectors.
+_PRETRAINING = {"scorer": "dot", "criterion": "softmax", "width": 128, "pair_features": None}
+
+
 @register
 class LinkPrediction(PairTask):
     """Predicts missing or future links: plain, temporal, bipartite or typed.
@@ -46,7 +50,8 @@ class LinkPrediction(PairTask):
         top_k: The length of the list that recall and NDCG judge.
     """
 
-    target = "links"
+    units = "links"
+    target = None
     search_space: ClassVar[SearchSpace] = {"lr": {"low": 1e-3, "high": 3e-1, "log": True}}
 
     def __init__(
@@ -69,10 +74,12 @@ class LinkPrediction(PairTask):
         self.negatives, self.remove_targets, self.top_k = negatives, remove_targets, top_k
 
     def defaults(self, info: GraphInfo) -> dict[str, Any]:
-        return link_defaults(info)
+        chosen = link_defaults(info)
+        reads_pairs = self.arguments["scorer"] in (None, "mlp", "ncn")
+        return chosen if reads_pairs else chosen | {"pair_features": None}
 
     def method_target(self, info: GraphInfo) -> str:
-        return "typed links" if len(info.link_types) > 1 else "links"
+        return "typed links" if len(info.link_types) > 1 else self.units
 
     def pair_needs(self) -> PairNeeds:
         assert self.encoder is not None
@@ -185,6 +192,5 @@ class EdgePretraining(LinkPrediction):
         chosen = super().defaults(info)
         if len(info.link_types) > 1 or info.bipartite:
             return chosen
-        # A scorer with no weights leaves all that is learnt to the vectors.
         encoder = {"class_path": "GCN", "init_args": {"hidden_channels": 128, "input_dropout": 0.5}}
-        return chosen | {"encoder": encoder, "scorer": "dot"}
+        return chosen | {"encoder": encoder, **_PRETRAINING}

@@ -9,11 +9,13 @@ from torch import Tensor, nn
 from zoo import ops
 from zoo.graph import Graph, GraphInfo, simple_pattern
 from zoo.models import Linear
-from zoo.ops import SparseMatrix
+from zoo.ops import PairTerms, SparseMatrix
 
 PairFeature = Literal["distance", "community"]
 
 MAX_DISTANCE = 6
+# Halfway between that of linked nodes and that of others, so that scores start about zero.
+_USUAL_COSINE = 0.3
 # Bounds the memory of scoring, which keeps no gradient.
 _PAIRS_AT_ONCE = 1 << 14
 
@@ -49,8 +51,11 @@ class Dot(Scorer):
         return z
 
     def forward(self, graph: Graph, z: Tensor, pairs: Tensor, relations: Tensor | None) -> Tensor:
-        source, target = (z.index_select(0, ends) for ends in pairs)
-        return (self.query(source, relations) * target).sum(1)
+        if relations is None and pairs.size(1) > len(z):
+            return ops.pair_dots(self.query(z, None), z, pairs)
+        queries = self.query(z.index_select(0, pairs[0]), relations)
+        each = torch.arange(len(queries), device=z.device)
+        return ops.pair_dots(queries, z, torch.stack([each, pairs[1]]))
 
     def against_all(self, graph: Graph, z: Tensor, sources: Tensor, relations: Tensor) -> Tensor:
         return self.query(z.index_select(0, sources), relations) @ z.T
@@ -135,20 +140,20 @@ class PairMLP(nn.Module):
         super().__init__()
         self.dropout, self.features = dropout, features
         self.product = Linear(width, hidden)
-        self.ends = Linear(width, hidden * (1 + directed), bias=False)
+        self.sum = Linear(width, hidden, bias=False)
+        self.source = Linear(width, hidden, bias=False) if directed else None
         self.common = Linear(width, hidden, bias=False) if common else None
         extra += 2 * common + MAX_DISTANCE * ("distance" in features) + ("community" in features)
         self.extra = Linear(extra, hidden, bias=False) if extra else None
         self.out = Linear(hidden, out_channels)
 
-    def forward(self, graph: Graph, z: Tensor, pairs: Tensor, *extra: Tensor) -> Tensor:
-        source, target = (z.index_select(0, ends) for ends in pairs)
-        h: Tensor = self.product(source * target)
-        if self.ends.weight.size(1) == h.size(1):
-            h = self.ends.add_product(h, source + target)
-        else:
-            first, second = self.ends.weight.chunk(2, 1)
-            h = h + source @ first + target @ second
+    def forward(
+        self, graph: Graph, z: Tensor, pairs: Tensor, ends: PairTerms, *extra: Tensor
+    ) -> Tensor:
+        h: Tensor = self.product(ends.product)
+        h = self.sum.add_product(h, ends.sum)
+        if self.source is not None:
+            h = self.source.add_product(h, z.index_select(0, pairs[0]))
         columns = list(extra)
         if self.common is not None:
             pattern = graph.derived(simple_pattern)
@@ -172,10 +177,13 @@ class PairMLP(nn.Module):
 
 
 class Perceptron(Scorer):
+    """A scaled cosine of the ends, which is hard to overfit, corrected by a perceptron."""
+
     def __init__(self, mlp: PairMLP) -> None:
         super().__init__()
-        self.mlp = mlp
+        self.mlp, self.log_scale = mlp, nn.Parameter(torch.tensor(1.5))
 
     def forward(self, graph: Graph, z: Tensor, pairs: Tensor, relations: Tensor | None) -> Tensor:
-        scores: Tensor = self.mlp(graph, z, pairs)[:, 0]
-        return scores
+        ends = ops.pair_terms(z, pairs)
+        scores: Tensor = self.mlp(graph, z, pairs, ends)[:, 0]
+        return scores + self.log_scale.exp() * (ends.cosine - _USUAL_COSINE)

@@ -9,7 +9,7 @@ from zoo.graph import Graph
 from zoo.models.heuristics import LinkMethod
 from zoo.tasks.links.scorers import Scorer
 
-_SCORES_AT_ONCE = 1 << 22
+_SCORES_AT_ONCE, _LEAST_QUESTIONS = 1 << 22, 16
 
 
 class Scoring:
@@ -24,14 +24,15 @@ class Scoring:
     def against_all(self, sources: Tensor, relations: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def candidates(self) -> Iterator[tuple[slice, Tensor]]:
-        """The questions, a few at a time, with a score for every node of the right type."""
-        graph = self.graph
-        size = max(_SCORES_AT_ONCE // graph.num_nodes, 1)
-        for start in range(0, len(graph.query_index), size):
-            span = slice(start, start + size)
-            scores = self.against_all(graph.query_index[span], graph.query_type[span])
-            yield span, of_right_type(scores, graph, span)
+    def spans(self) -> Iterator[slice]:
+        """The questions, so few at a time that their scores for every node fit in memory."""
+        size = max(_SCORES_AT_ONCE // self.graph.num_nodes, _LEAST_QUESTIONS)
+        starts = range(0, len(self.graph.query_index), size)
+        return (slice(start, start + size) for start in starts)
+
+    def candidates(self, span: slice) -> Tensor:
+        """`[questions, nodes]`."""
+        return self.against_all(self.graph.query_index[span], self.graph.query_type[span])
 
 
 def of_right_type(scores: Tensor, graph: Graph, span: slice = slice(None)) -> Tensor:
@@ -40,8 +41,14 @@ def of_right_type(scores: Tensor, graph: Graph, span: slice = slice(None)) -> Te
     return scores.masked_fill_(graph.node_type != graph.query_answer_type[span, None], -torch.inf)
 
 
+def without_known(scores: Tensor, graph: Graph, span: slice) -> Tensor:
+    """Gives minus infinity, in place, to the known answers and to nodes of the wrong type."""
+    scores[entries_within(graph.answer_known_index, span)] = -torch.inf
+    return of_right_type(scores, graph, span)
+
+
 def entries_within(entries: Tensor, span: slice) -> tuple[Tensor, Tensor]:
-    """Of `[2, entries]` in the order of their questions, those of a span, counted from its start."""
+    """Of `[2, entries]` in the order of their questions, a span's, counted from its start."""
     start, stop = torch.searchsorted(entries[0], entries.new_tensor([span.start, span.stop]))
     row, node = entries[:, start:stop]
     return row - span.start, node

@@ -1,0 +1,2 @@
+model: LinkPrediction
+data: {class_path: Planetoid, init_args: {name: CiteSeer}}

@@ -1,0 +1,124 @@
+"""What a scorer reads of two nodes' vectors, in one pass over them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numba import prange
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from zoo.ops.aggregate import spmm
+from zoo.ops.dispatch import Array, Kernel, has_kernel, widened
+from zoo.ops.intrinsics import fetch_ahead
+from zoo.ops.sparse import Pattern, SparseMatrix
+
+
+class PairTerms(NamedTuple):
+    """`[pairs, width]` twice, and `[pairs]`."""
+
+    product: Tensor
+    sum: Tensor
+    cosine: Tensor
+
+
+def pair_terms(z: Tensor, pairs: Tensor) -> PairTerms:
+    lengths = torch.linalg.vector_norm(widened(z), dim=1).clamp(min=1e-6)
+    if has_kernel(z):
+        product, total, dot = _Terms.apply(z.float(), pairs)
+    else:
+        source, target = (z.index_select(0, ends) for ends in pairs)
+        product, total = widened(source) * target, source + target
+        dot = product.sum(1)
+    first, second = (lengths.index_select(0, ends) for ends in pairs)
+    return PairTerms(product, total, dot / first / second)
+
+
+def pair_dots(first: Tensor, second: Tensor, pairs: Tensor) -> Tensor:
+    """`first[i] · second[j]` for each pair (i, j). The kernel makes no pairs-by-width tensor."""
+    if has_kernel(first):
+        out: Tensor = _Dots.apply(first.float(), second.float(), pairs)
+        return out
+    return (widened(first.index_select(0, pairs[0])) * second.index_select(0, pairs[1])).sum(1)
+
+
+class _Dots(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, first: Tensor, second: Tensor, pairs: Tensor) -> Tensor:
+        out = first.new_empty(pairs.size(1))
+        ctx.save_for_backward(first, second, pairs)
+        _dots(first, second, pairs[0], pairs[1], out, work=len(out) * first.size(1))
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
+        first, second, (source, target) = ctx.saved_tensors
+        by_first = SparseMatrix.from_entries(source, target, grad, (len(first), len(second)))
+        return spmm(by_first, second), spmm(by_first.T, first), None
+
+
+class _Terms(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, z: Tensor, pairs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        product, total = (z.new_empty(pairs.size(1), z.size(1)) for _ in range(2))
+        dot = z.new_empty(len(total))
+        ctx.save_for_backward(z, pairs)
+        _terms(z, pairs[0], pairs[1], product, total, dot, work=total.numel())
+        return product, total, dot
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, None]:
+        z, pairs = ctx.saved_tensors
+        partners, order = Pattern.sort(pairs.flatten(), pairs.flip(0).flatten(), (len(z), len(z)))
+        out, pair = z.new_empty(z.shape), order % pairs.size(1)
+        _terms_backward(partners.rowptr, partners.col, pair, z, *grads, out, work=grads[0].numel())
+        return out, None
+
+
+@Kernel
+def _dots(first: Array, second: Array, source: Array, target: Array, out: Array) -> None:
+    for p in prange(len(out)):
+        fetch_ahead(first, source, p)
+        fetch_ahead(second, target, p)
+        a, b, dot = first[source[p]], second[target[p]], np.float32(0)
+        for k in range(len(a)):
+            dot += a[k] * b[k]
+        out[p] = dot
+
+
+@Kernel
+def _terms(
+    z: Array, source: Array, target: Array, product: Array, total: Array, dots: Array
+) -> None:
+    for p in prange(len(dots)):
+        fetch_ahead(z, source, p)
+        fetch_ahead(z, target, p)
+        a, b, dot = z[source[p]], z[target[p]], np.float32(0)
+        for k in range(len(a)):
+            product[p, k], total[p, k] = a[k] * b[k], a[k] + b[k]
+            dot += a[k] * b[k]
+        dots[p] = dot
+
+
+@Kernel
+def _terms_backward(
+    rowptr: Array,
+    partner: Array,
+    pair: Array,
+    z: Array,
+    by_product: Array,
+    by_sum: Array,
+    by_dot: Array,
+    out: Array,
+) -> None:
+    for i in prange(len(out)):
+        out[i] = 0
+        for e in range(rowptr[i], rowptr[i + 1]):
+            fetch_ahead(z, partner, e)
+            fetch_ahead(by_product, pair, e)
+            fetch_ahead(by_sum, pair, e)
+            j, p = partner[e], pair[e]
+            for k in range(out.shape[1]):
+                out[i, k] += (by_product[p, k] + by_dot[p]) * z[j, k] + by_sum[p, k]

@@ -1,0 +1,76 @@
+"""Each node's best new links, found a few nodes at a time."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from zoo.graph import GraphInfo
+from zoo.models import ResourceAllocation
+from zoo.tasks.links.scorers import Perceptron
+from zoo.tasks.links.scoring import MethodScoring, NetworkScoring, Scoring, without_known
+
+MAX_TOP_K = 10_000
+# A perceptron is too slow to score every node of a large graph, so there it ranks a shortlist.
+EXACT_UP_TO = 5_000
+_SHORTLIST = 200
+
+
+class Suggestions(NamedTuple):
+    """For each: the place of its question among the graph's, and the node that answers it."""
+
+    question: Tensor
+    node: Tensor
+    rank: Tensor
+    score: Tensor
+
+
+def best_links(scoring: Scoring, info: GraphInfo, k: int) -> Iterator[Suggestions]:
+    """Up to `k` for each of the graph's questions, other than its known answers."""
+    graph, shortlist = scoring.graph, None
+    if isinstance(scoring, NetworkScoring) and isinstance(scoring.scorer, Perceptron):
+        shortlist = _Shortlist(scoring, info) if graph.num_nodes > EXACT_UP_TO else None
+    for span in scoring.spans():
+        if shortlist is None:
+            scores = without_known(scoring.candidates(span), graph, span)
+        else:
+            scores = shortlist.scores(span, _SHORTLIST + 2 * k)
+        if isinstance(scoring, MethodScoring):
+            scores.masked_fill_(scores == 0, -torch.inf)
+        best, nodes = scores.topk(min(k, graph.num_nodes))
+        row, place = best.isfinite().nonzero().T
+        yield Suggestions(row + span.start, nodes[row, place], place + 1, best[row, place])
+
+
+class _Shortlist:
+    """The nodes that come first by cosine, by shared neighbours, or by both and their degree."""
+
+    def __init__(self, scoring: NetworkScoring, info: GraphInfo) -> None:
+        self.scoring, self.unit = scoring, F.normalize(scoring.z.float())
+        self.paths = ResourceAllocation()
+        self.paths.build(info)
+        self.appeal = self._appeal()
+
+    def scores(self, span: slice, count: int) -> Tensor:
+        """`[questions, nodes]`, with minus infinity for the nodes that are not on a list."""
+        graph = self.scoring.graph
+        sources = graph.query_index[span]
+        cosine = self.unit[sources] @ self.unit.T
+        paths = self.paths.against_all(graph, sources, sources)
+        rough = [paths.masked_fill_(paths == 0, -torch.inf), cosine + self.appeal, cosine]
+        listed = torch.zeros_like(cosine, dtype=torch.bool)
+        for scores in rough:
+            best, nodes = without_known(scores, graph, span).topk(min(count, len(self.unit)))
+            listed |= torch.zeros_like(listed).scatter_(1, nodes, best.isfinite())
+        row, node = listed.nonzero().T
+        exact = self.scoring.pairs(torch.stack([sources[row], node]))
+        return cosine.fill_(-torch.inf).index_put_((row, node), exact)
+
+    def _appeal(self) -> Tensor:
+        """How well each node scores with a few fixed sources, on the scale of a cosine."""
+        sources = self.scoring.graph.edge_index[0]
+        sources = sources[torch.linspace(0, len(sources) - 1, 8 * bool(len(sources))).long()]
+        mean = self.scoring.against_all(sources, sources).mean(0).nan_to_num()
+        return mean / mean.std().clamp(min=1e-6) / 4
