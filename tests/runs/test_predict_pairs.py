@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 import zoo
 from tests.links import KINDS, fit, link_frame, link_tables
@@ -84,7 +85,7 @@ def test_edges_with_a_blank_label_are_predicted_in_their_order(kind):
     run = trained(kind, "EdgeClassification", frame, 20, label="good", edge_features="amount")
     for found in (zoo.predict(run), zoo.predict(run, pairs=truth)):
         assert found[["source", "target"]].values.tolist() == truth[["a", "b"]].values.tolist()
-        assert (found.prediction == truth.good.to_numpy()).mean() > 0.85
+        assert roc_auc_score(truth.good == "yes", found.probability_yes) > 0.9
 
 
 @pytest.mark.parametrize("kind", ["directed", "timed"])

@@ -21,6 +21,7 @@ class GraphInfo:
         label_names: The classes, the labels of a multi-label task, or the regression targets.
         link_types: For a task on pairs, the relations that it is about. The fields after it
             describe those links.
+        num_links: How many it trains on.
         timed: Whether they are split by time.
     """
 
@@ -33,6 +34,7 @@ class GraphInfo:
     label_kind: LabelKind | None = None
     label_names: tuple[str, ...] = ()
     link_types: tuple[str, ...] = ()
+    num_links: int = 0
     directed: bool = False
     bipartite: bool = False
     timed: bool = False

@@ -13,7 +13,7 @@ from zoo.models.conv import Conv, Ending, Step
 from zoo.models.layers import Dropout, Linear
 from zoo.models.mlp import MLP, DenseLayer
 from zoo.models.stack import Stack
-from zoo.ops import Features
+from zoo.ops import Features, SparseMatrix
 from zoo.options import DropRate, Fraction, SearchSpace, Size
 from zoo.registry import register
 
@@ -77,6 +77,11 @@ class SGC(Stack):
         return SGCEnding(self.steps)
 
 
+def _damped(graph: Graph, alpha: float) -> SparseMatrix:
+    matrix = graph.derived(normalized_adjacency)
+    return matrix.with_values((1 - alpha) * matrix.values)
+
+
 class APPNPEnding(Ending):
     """z ← (1 - alpha) Â z + alpha h, starting from the prediction h."""
 
@@ -85,12 +90,13 @@ class APPNPEnding(Ending):
         self.hops, self.alpha, self.dropout = hops, alpha, dropout
 
     def forward(self, x: Features, step: Step, head: Linear | None) -> Tensor:
-        z = h = super().forward(x, step, head)
+        z = super().forward(x, step, head)
+        start = self.alpha * z
         for hop in _walk(step, self.hops):
-            matrix = hop.matrix(normalized_adjacency, z)
+            matrix = step.graph.derived(_damped, alpha=self.alpha).corner(hop.rows, len(z))
             if self.training and self.dropout:
                 matrix = matrix.with_values(ops.dropout(matrix.values, self.dropout))
-            z = ops.spmm(matrix, z).lerp(ops.dense(ops.first_rows(h, hop.rows)), self.alpha)
+            z = ops.spmm(matrix, z).add_(ops.dense(ops.first_rows(start, hop.rows)))
         return z
 
 

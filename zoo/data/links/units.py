@@ -59,6 +59,7 @@ class PairUnits(Units):
             for rows in targets.values()
         ]
         self.fingerprint = fingerprint(self.source.identity, chosen)
+        self.info["num_links"] = len(targets["train"])
         self.views = dict.fromkeys(STAGES, View(hidden=split.hidden))
         if split.ends:
             until = split.ends["train"]

@@ -17,16 +17,12 @@ from zoo.registry import register
 from zoo.tasks.divergence import diverged
 from zoo.tasks.links import scorers
 from zoo.tasks.links.base import PairTask
-from zoo.tasks.links.defaults import link_defaults
+from zoo.tasks.links.defaults import link_defaults, pretraining_defaults
 from zoo.tasks.links.evaluation import Evaluation, LinkMetric, link_metrics
 from zoo.tasks.links.scoring import MethodScoring, NetworkScoring, Scoring, of_right_type
 from zoo.tasks.optimization import Optimizer
 
 ScorerName = Literal["dot", "bilinear", "mlp", "ncn", "distmult", "complex"]
-
-
-# A scorer with no weights leaves all that is learnt to the vectors.
-_PRETRAINING = {"scorer": "dot", "criterion": "softmax", "width": 128, "pair_features": None}
 
 
 @register
@@ -189,8 +185,4 @@ class EdgePretraining(LinkPrediction):
     """
 
     def defaults(self, info: GraphInfo) -> dict[str, Any]:
-        chosen = super().defaults(info)
-        if len(info.link_types) > 1 or info.bipartite:
-            return chosen
-        encoder = {"class_path": "GCN", "init_args": {"hidden_channels": 128, "input_dropout": 0.5}}
-        return chosen | {"encoder": encoder, **_PRETRAINING}
+        return pretraining_defaults(info)
