@@ -4,8 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from zoo.data import GraphSet as GraphSet
     from zoo.data import OneGraph as OneGraph
     from zoo.data import Source as Source
+    from zoo.data import TensorSet as TensorSet
     from zoo.errors import UserError as UserError
     from zoo.graph import Graph as Graph
     from zoo.graph import GraphInfo as GraphInfo
@@ -23,11 +25,13 @@ _HOMES = {
     "Encoder": "zoo.models",
     "Graph": "zoo.graph",
     "GraphInfo": "zoo.graph",
+    "GraphSet": "zoo.data",
     "Method": "zoo.models",
     "OneGraph": "zoo.data",
     "Run": "zoo.runs.fit",
     "Source": "zoo.data",
     "Task": "zoo.tasks",
+    "TensorSet": "zoo.data",
     "UserError": "zoo.errors",
     "embed": "zoo.runs.predict",
     "fit": "zoo.runs.fit",

@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from zoo.cli.parsing import count, parser_for
-from zoo.data import OneGraph
+from zoo.data import DataModule, OneGraph
 from zoo.errors import UserError
 from zoo.runs import output, predict
 from zoo.runs.arguments import option, split
 from zoo.runs.fit import quiet_lightning
 from zoo.runs.lightning_cli import ZooCLI
+from zoo.runs.predict_nodes import node2vec_vectors
 from zoo.runs.request import Request
 from zoo.runs.restore import restored
 
@@ -26,7 +27,7 @@ def predict_command(words: list[str]) -> None:
     given, rest = parser.parse_known_args(words)
     output.refuse_unfit(given.output, output.TABLES)
     output.refuse_input(given.output, str(given.pairs))
-    request = Request(given.select, given.pairs, given.top_k, given.of_relation)
+    request = Request(given.select, given.pairs, given.top_k, given.of_relation, given.nearest)
     with quiet_lightning():
         pieces = predict.predictions(*_trained(given, rest, "predict"), request)
         rows = output.write_table(pieces, given.output)
@@ -47,7 +48,8 @@ def embed_command(words: list[str]) -> None:
         if given.ckpt_path and walks:
             raise UserError(f"--{next(iter(walks))} is node2vec's. A run's vectors are as trained.")
         if given.ckpt_path:
-            names, vectors = predict.node_vectors(*_trained(given, rest, "embed"), given.select)
+            request = Request(given.select, nearest=given.nearest)
+            names, vectors = predict.vectors(*_trained(given, rest, "embed"), request)
         else:
             options = split(rest)
             if not {"data", "config"} & {each.key for each in options}:
@@ -56,7 +58,9 @@ def embed_command(words: list[str]) -> None:
             unused = [option("model", "NodeClassification"), option("data.structure", [])]
             cli = ZooCLI([*unused, *options], command="embed")
             walks["seed"] = cli.config.seed_everything
-            names, vectors = predict.node2vec_vectors(_data(cli, given), given.select, **walks)
+            if not isinstance(data := _data(cli, given), OneGraph):
+                raise UserError(f"node2vec needs one graph, which {data.title} is not.")
+            names, vectors = node2vec_vectors(data, given.select, **walks)
     vectors = vectors.half() if given.float16 else vectors.float()
     if not vectors.isfinite().all():
         raise UserError("Some values are not finite at this precision. Leave out --float16.")
@@ -75,6 +79,9 @@ def _parser(command: str, suffixes: tuple[str, ...]) -> argparse.ArgumentParser:
         default="all",
         help="all, new (not in the training graph), unlabelled, or a file of ids",
     )
+    parser.add_argument(
+        "--nearest", type=count, help="for graphs, name so many labelled ones that are most alike"
+    )
     return parser
 
 
@@ -85,10 +92,8 @@ def _trained(given: argparse.Namespace, rest: list[str], command: str) -> tuple[
     return cli.model, _data(cli, given), cli.make_trainer(**predict.QUIET)  # type: ignore[arg-type]
 
 
-def _data(cli: ZooCLI, given: argparse.Namespace) -> OneGraph:
+def _data(cli: ZooCLI, given: argparse.Namespace) -> DataModule:
     output.refuse_input(given.output, cli.datamodule.spec, given.select)
-    if not isinstance(cli.datamodule, OneGraph):
-        raise UserError(f"{cli.datamodule.title} is not one graph, so it has no nodes to list.")
     return cli.datamodule
 
 

@@ -1,14 +1,17 @@
 """What every data module offers a task."""
 
 from collections.abc import Collection
+from functools import cached_property
 from typing import Any, Literal
 
 import torch
 from lightning import LightningDataModule
 from torch import Tensor
 
+from zoo.data.cache import fingerprint
+from zoo.errors import UserError
 from zoo.graph import Graph, GraphInfo, Needs
-from zoo.registry import Part
+from zoo.registry import Part, parameters
 
 Target = Literal["classes", "values"]
 Stage = Literal["train", "val", "test"]
@@ -29,15 +32,37 @@ class DataModule(Part, LightningDataModule):
     kind = "data"
     fitted: Fitted
     fingerprint: str
+    info: GraphInfo
+    _bound: tuple[object, Fitted | None] | None = None
 
     @property
     def title(self) -> str:
         """The dataset's name on a leaderboard."""
         return type(self).__name__
 
+    @cached_property
+    def source(self) -> Any:
+        """The raw data, whose `identity` is a hash of it."""
+        raise NotImplementedError
+
+    def source_settings(self) -> dict[str, Any]:
+        """The arguments that decide what `source` holds."""
+        raise NotImplementedError
+
+    def settings_beyond(self, shape: type) -> dict[str, Any]:
+        """The arguments that are not those of a parent class."""
+        arguments, shared = self.spec["init_args"], parameters(shape)
+        return {name: value for name, value in arguments.items() if name not in shared}
+
     def share_source(self, pool: dict[str, Any]) -> str:
         """Take the raw data from `pool`, or load it into it, and return a hash of it."""
-        raise NotImplementedError
+        key = repr([type(self), self.source_settings()])
+        if key not in pool:
+            pool[key] = self.source
+        self.source = source = pool[key]
+        # A source of tensors keeps these apart from its graph.
+        apart = [getattr(source, name, None) for name in ("labels", "splits", "edge_split")]
+        return fingerprint(source.identity, apart)
 
     def bind(
         self,
@@ -50,13 +75,28 @@ class DataModule(Part, LightningDataModule):
         """Load the data and, if there is something to supervise, split it.
 
         Args:
-            units: What the task supervises: `nodes`, `links` or `edges`.
+            units: What the task supervises: `nodes`, `links`, `edges`, `graphs` or `future`.
             target: How to read the labels, or None to read none.
             fitted: An earlier run's transforms, in place of fitting new ones.
             classes: A trained model's classes, whose numbers the labels are to have.
             split: False for prediction, which reads labels only if they are an input.
         """
+        bound, purpose = self._bound, (units, target, split)
+        if not (bound and bound[0] == purpose and (fitted is bound[1] or fitted is self.fitted)):
+            self._bound, self.fitted = None, {} if fitted is None else fitted
+            self.info = self.bind_anew(units, target, classes, split)
+            self._bound = (purpose, fitted)
+        return self.info
+
+    def bind_anew(
+        self, units: str, target: Target | None, classes: tuple[str, ...], split: bool
+    ) -> GraphInfo:
+        """The work of `bind`. An empty `fitted` is to be filled."""
         raise NotImplementedError
+
+    def refuse_devices(self, reason: str) -> None:
+        if self.trainer is not None and self.trainer.num_devices * self.trainer.num_nodes > 1:
+            raise UserError(f"{reason} Set --trainer.devices 1.")
 
     def plan(self, needs: Needs) -> None:
         """Settle how to batch for a model."""

@@ -21,6 +21,8 @@ class Ids:
     """
 
     by_type: dict[str, pa.Array]
+    # For signals, the ids in the order in which the user gave them.
+    given: tuple[str, ...] = ()
 
     @staticmethod
     def counting(count: int) -> "Ids":
@@ -46,6 +48,10 @@ class Ids:
         """The node of each id, or -1."""
         found = pc.index_in(ids, self.by_type[kind]).fill_null(-1).to_numpy().astype(np.int64)
         return torch.from_numpy(np.where(found < 0, -1, found + self.span(kind).start))
+
+    @property
+    def given_order(self) -> Tensor:
+        return self.numbers("", pa.array(self.given, TEXT))
 
     def includes(self, text: str) -> bool:
         return any(pc.index(ids, text).as_py() >= 0 for ids in self.by_type.values())

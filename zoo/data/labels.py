@@ -34,11 +34,11 @@ class Labels:
 
 
 def read_labels(
-    labels: Tensor | None, names: tuple[str, ...], count: int, target: Target
+    labels: Tensor | None, names: tuple[str, ...], count: int, target: Target, units: str = "nodes"
 ) -> Labels:
     if labels is None or labels.shape[:1] != (count,):
         raise UserError(
-            f"This task needs a label for each of the {count} nodes; the data has none."
+            f"This task needs a label for each of the {count} {units}; the data has none."
         )
     table = labels.reshape(count, -1).double()
     if table.isinf().any():

@@ -1,7 +1,7 @@
-"""Remembers which nodes a run was given labels for, so that no later run is scored on them."""
+"""Remembers which nodes or graphs a run was given labels for, so that no later run is scored on them."""
 
 import itertools
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -9,8 +9,8 @@ from torch import Tensor
 
 from zoo.data.base import STAGES
 from zoo.data.cache import hashed
+from zoo.data.ids import Ids
 from zoo.data.labels import Labels
-from zoo.data.source import RawGraph
 from zoo.data.splits import Split
 from zoo.errors import UserError
 
@@ -18,26 +18,38 @@ from zoo.errors import UserError
 _SAME_NODES_AGREE = 0.9
 
 
-def record(source: RawGraph, labels: Labels, parts: Split) -> dict[str, Any]:
+class Named(Protocol):
+    """A source of nodes or of graphs."""
+
+    @property
+    def identity(self) -> str: ...
+
+    @property
+    def ids(self) -> Ids | None: ...
+
+
+def record(source: Named, labels: Labels, parts: Split) -> dict[str, Any]:
     seen: dict[str, Tensor] = {stage: node_keys(source, parts[stage]) for stage in STAGES[:2]}
     answers = _answers(labels, parts["train"])
     types = None if source.ids is None else source.ids.types[parts["train"]].unique()
     return {"graph": source.identity, "types": types, "answers": answers, **seen}
 
 
-def refuse(source: RawGraph, labels: Labels, parts: Split, earlier: dict[str, Any]) -> None:
+def refuse(
+    source: Named, labels: Labels, parts: Split, earlier: dict[str, Any], units: str = "nodes"
+) -> None:
     if earlier["graph"] != source.identity and not _same_nodes(source, labels, earlier):
         return
     for used, held_out in itertools.combinations(STAGES, 2):
         if count := int(torch.isin(node_keys(source, parts[held_out]), earlier[used]).sum()):
             raise UserError(
-                f"{count} {held_out} nodes were in the {used} set of the run that made these "
+                f"{count} {held_out} {units} were in the {used} set of the run that made these "
                 "weights, so their score would be too good. Use that run's split, or a split "
-                "column that holds out other nodes."
+                "column that holds out others."
             )
 
 
-def _same_nodes(source: RawGraph, labels: Labels, earlier: dict[str, Any]) -> bool:
+def _same_nodes(source: Named, labels: Labels, earlier: dict[str, Any]) -> bool:
     """Whether edited tables still describe the nodes that the earlier run trained on."""
     if source.ids is None or earlier["types"] is None:
         return False
@@ -47,7 +59,7 @@ def _same_nodes(source: RawGraph, labels: Labels, earlier: dict[str, Any]) -> bo
     return not len(agree) or bool(agree.float().mean() >= _SAME_NODES_AGREE)
 
 
-def node_keys(source: RawGraph, nodes: Tensor) -> Tensor:
+def node_keys(source: Named, nodes: Tensor) -> Tensor:
     """Numbers that stay with the nodes when their tables are edited."""
     if source.ids is None:
         return nodes

@@ -9,9 +9,8 @@ import torch
 from torch import Tensor
 
 from zoo.data.assembly import Assembly, has_recorded_nodes, node_record
-from zoo.data.base import DataModule, Fitted, Stage, Target
+from zoo.data.base import DataModule, Stage, Target
 from zoo.data.batches import NodeBatches
-from zoo.data.cache import fingerprint
 from zoo.data.ids import Ids
 from zoo.data.links.asked import PairTable
 from zoo.data.links.edge_units import EdgeUnits
@@ -30,7 +29,6 @@ from zoo.errors import UserError, unknown
 from zoo.graph import Graph, GraphInfo, Needs
 from zoo.ops import lasting
 from zoo.options import Count, DropRate, Size
-from zoo.registry import parameters
 
 SPLITS = ("public", "random", "kfold", "time", "group")
 
@@ -47,7 +45,7 @@ class OneGraph(DataModule):
         test_size: The share to test on: by default 0.2, or 0.1 of links that are not split by time.
         folds: How many folds `kfold` makes.
         scaling: Give each row of features unit `l1` or `l2` norm, or each column a `standard` or
-            `minmax` range.
+            `minmax` range. `tfidf` weighs each column by its rarity, and then takes `l2`.
         svd: Reduce the features to so many components before scaling.
         structure: Features to compute from the edges. By default none, unless the nodes have no
             others. Only `degree`, `pagerank` and `activity` can be computed for later nodes.
@@ -59,7 +57,6 @@ class OneGraph(DataModule):
             For a task on pairs, how many a training step takes.
     """
 
-    info: GraphInfo
     units: Units
 
     def __init__(
@@ -88,7 +85,6 @@ class OneGraph(DataModule):
         self.assembly = Assembly(scaling, svd, structures, knn, rewire, rewire_edges)
         # The nodes to predict for, or None for all.
         self.selected: Tensor | None = None
-        self._bound: tuple[object, Fitted | None] | None = None
         self._needs: Needs | None = None
         self._prepared: dict[View, Graph] = {}
         self._loaders: dict[Stage, Iterable[Graph]] = {}
@@ -109,14 +105,8 @@ class OneGraph(DataModule):
         """The whole graph, with its features encoded."""
         return self.graph_at(WHOLE)
 
-    @property
-    def fingerprint(self) -> str:  # type: ignore[override]
-        return self.units.fingerprint
-
     def source_settings(self) -> dict[str, Any]:
-        """The arguments that decide what `load` gives."""
-        arguments, shared = self.spec["init_args"], parameters(OneGraph)
-        return {name: value for name, value in arguments.items() if name not in shared}
+        return self.settings_beyond(OneGraph)
 
     def read_pairs(self, file: Readable) -> PairTable:
         """Pairs to score: their ends come first, and then any relation."""
@@ -125,43 +115,24 @@ class OneGraph(DataModule):
         later = [*table.columns][[*table.columns].index(ends[1]) + 1 :]
         return PairTable(table, ends, next(iter(later), None))
 
-    def share_source(self, pool: dict[str, Any]) -> str:
-        key = repr([type(self), self.source_settings()])
-        if key not in pool:
-            pool[key] = self.source
-        self.source = source = pool[key]
-        # What tables hold is in their identity; a `Source` keeps these apart from its graph.
-        apart = [getattr(source, name, None) for name in ("labels", "splits", "edge_split")]
-        return fingerprint(source.identity, apart)
-
-    def bind(
-        self,
-        units: str,
-        target: Target | None,
-        fitted: Fitted | None = None,
-        classes: tuple[str, ...] = (),
-        split: bool = True,
+    def bind_anew(
+        self, units: str, target: Target | None, classes: tuple[str, ...], split: bool
     ) -> GraphInfo:
-        bound, purpose = self._bound, (units, target, split)
-        if bound and bound[0] == purpose and (fitted is bound[1] or fitted is self.fitted):
-            return self.info
-        self._bound, self._needs = None, None
-        self.fitted = {} if fitted is None else fitted
+        if self.fitted and "identity" not in self.fitted:
+            raise UserError("This model was not trained on one graph.")
+        self._needs = None
         self._graphs: dict[View, Graph] = {}
         self.units = self._units(units, target, classes, split)
+        self.fingerprint = self.units.fingerprint
         # Transforms are fitted on the first graph that is made, so training's must come first.
         self.graph_at(self.units.views["train"])
-        largest = self.graph_at(self.units.views["test"])
         facts = {"featureless": self.fitted["featureless"], **self.units.describe()}
-        self.info = replace(_describe(largest), **facts)
-        self._bound = (purpose, fitted)
-        return self.info
+        return replace(_describe(self.graph_at(self.units.views["test"])), **facts)
 
     def plan(self, needs: Needs) -> None:
         if self.batch_size and needs.hops is None and isinstance(self.units, NodeUnits):
             raise UserError("This model looks at the whole graph at once. Leave out batch_size.")
-        if self.trainer is not None and self.trainer.num_devices * self.trainer.num_nodes > 1:
-            raise UserError("Each device would repeat the same work. Set --trainer.devices 1.")
+        self.refuse_devices("Each device would repeat the same work.")
         if needs != self._needs:
             self._needs, self._prepared, self._loaders = needs, {}, {}
 

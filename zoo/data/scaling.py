@@ -13,7 +13,7 @@ from zoo import ops
 from zoo.errors import UserError
 from zoo.ops import Features, SparseMatrix
 
-Scaling = Literal["l1", "l2", "standard", "minmax"]
+Scaling = Literal["l1", "l2", "tfidf", "standard", "minmax"]
 
 # Below this share of non-zeros, the sparse product beats the dense one.
 _SPARSE_BELOW = 0.15
@@ -21,9 +21,14 @@ _SPARSE_BELOW = 0.15
 
 def fit_scaling(x: Features, scaling: Scaling | None, svd: int | None) -> dict[str, Any]:
     state: dict[str, Any] = {"width": x.shape[1], "scaling": scaling}
+    if scaling == "tfidf":
+        matrix = _portable(x)
+        holders = torch.from_numpy(np.asarray((matrix != 0).sum(0)).ravel())
+        state["idf"] = ((1 + x.shape[0]) / (1 + holders)).log().float()
+        x = _reduce(x, state)
     if svd:
         state["components"] = _components(x, svd)
-        x = _reduce(x, state)
+        x = _reduce(x, {"components": state["components"]})
     if scaling == "standard":
         spread, state["shift"] = torch.std_mean(ops.dense(x), dim=0, correction=0)
     elif scaling == "minmax":
@@ -62,16 +67,20 @@ def compact(x: Features) -> Features:
     return x if isinstance(x, SparseMatrix) else SparseMatrix.from_tensor(x)
 
 
-def side_by_side(*groups: Sequence[Any]) -> Features | None:
-    """One matrix of blocks of columns. Each group has rows and columns of its own."""
+def side_by_side(*groups: Sequence[Any], sparse_from: int = 0) -> Features | None:
+    """One matrix of blocks of columns. Each group has rows and columns of its own.
+
+    With fewer columns than `sparse_from`, it is dense however empty.
+    """
     groups = tuple([_portable(block) for block in group] for group in groups)
     blocks = [block for group in groups for block in group]
     if not blocks:
         return None
+    form = ops.dense if sum(block.shape[1] for block in blocks) < sparse_from else compact
     if len(groups) == 1 and all(isinstance(block, np.ndarray) for block in blocks):
-        return compact(torch.from_numpy(np.hstack(blocks, dtype=np.float32)))
+        return form(torch.from_numpy(np.hstack(blocks, dtype=np.float32)))
     rows = [scipy.sparse.hstack([*_as_sparse(group)], "csr") for group in groups]
-    return compact(SparseMatrix.from_scipy(scipy.sparse.block_diag(rows, "csr")))
+    return form(SparseMatrix.from_scipy(scipy.sparse.block_diag(rows, "csr")))
 
 
 def _portable(block: Any) -> Any:
@@ -96,6 +105,8 @@ def _components(x: Features, count: int) -> Tensor:
 
 
 def _reduce(x: Features, state: dict[str, Any]) -> Features:
+    if (idf := state.get("idf")) is not None:
+        x = x * idf if isinstance(x, Tensor) else x.with_values(x.values * idf[x.pattern.col])
     components: Tensor | None = state.get("components")
     if components is None:
         return x

@@ -51,6 +51,37 @@ def group_split(units: Tensor, groups: Tensor, val: float, test: float, seed: in
     return _cut(units, _midpoints(rank[member]), val, test)
 
 
+def scaffold_split(units: Tensor, keys: Tensor, val: float, test: float, seed: int) -> Split:
+    """The commonest scaffolds fill training, then validation, so the rarest are tested.
+
+    Among those that are as common, the seed 0 takes the lower key first, and others are random.
+    """
+    _, member, sizes = keys.unique(return_inverse=True, return_counts=True)
+    generator = torch.Generator().manual_seed(seed)
+    order = torch.randperm(len(sizes), generator=generator) if seed else torch.arange(len(sizes))
+    order = order[sizes[order].argsort(descending=True, stable=True)]
+    limits, filled, places = (1 - val - test, 1 - test, 2), [0, 0, 0], []
+    for size in sizes[order].tolist():
+        part = next(
+            n for n in range(3) if sum(filled[: n + 1]) + size <= limits[n] * len(keys) + 1e-9
+        )
+        filled[part] += size
+        places.append(part)
+    part_of = torch.empty_like(order).index_put_((order,), torch.tensor(places, dtype=torch.long))
+    return {stage: units[part_of[member] == number] for number, stage in enumerate(STAGES)}
+
+
+def without_twins(parts: Split, twins: Tensor) -> Split:
+    """Less the held-out units that are the same thing as one of an earlier part."""
+    kept = dict(parts)
+    for number, stage in enumerate(STAGES[1:], 1):
+        earlier = torch.cat([twins[parts[before]] for before in STAGES[:number]])
+        kept[stage] = parts[stage][~torch.isin(twins[parts[stage]], earlier)]
+        if count := len(parts[stage]) - len(kept[stage]):
+            tell(f"{count} {stage} rows repeat one of an earlier part, and are not scored.")
+    return kept
+
+
 def time_split(
     units: Tensor, times: Tensor, val: float, test: float
 ) -> tuple[Split, dict[Stage, float]]:

@@ -43,7 +43,7 @@ class Units:
     """
 
     views: dict[Stage, View]
-    fingerprint: str
+    fingerprint = ""
     info: dict[str, Any]
     structure: tuple[list[Structure], list[Structure]]
 

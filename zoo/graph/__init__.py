@@ -1,6 +1,6 @@
 """The graph, what is known of it, and the structure derived from it."""
 
-from zoo.graph.graph import Graph
+from zoo.graph.graph import Graph, structural
 from zoo.graph.info import GraphInfo, LabelKind, Needs, NegativeKind, PairNeeds
 from zoo.graph.neighbourhood import neighbourhood
 from zoo.graph.structure import (
@@ -29,5 +29,6 @@ __all__ = [
     "neighbourhood",
     "normalized_adjacency",
     "simple_pattern",
+    "structural",
     "undirected_adjacency",
 ]

@@ -11,9 +11,20 @@ from torch_geometric.data.storage import recursive_apply
 from zoo.ops import Features, SparseMatrix, lasting
 
 T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
 
 # What a batch is about has no bearing on the structure.
-_SUPERVISION = ("target_index", "pair_", "query_", "answer_", "known_")
+_SUPERVISION = ("target_index", "pair_", "query_", "answer_", "known_", "signal_")
+
+
+def is_supervision(name: str) -> bool:
+    return name in ("y", "num_samples") or name.startswith(_SUPERVISION)
+
+
+def structural(function: F) -> F:
+    """Mark a function for `Graph.derived` that does not read `x`, so new features keep its result."""
+    function.is_structural = True  # type: ignore[attr-defined]
+    return function
 
 
 class _Attributes(dict[str, Any]):
@@ -22,6 +33,7 @@ class _Attributes(dict[str, Any]):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self.memo: dict[object, Any] = {}
+        self.structure: dict[object, Any] = {}
 
     def __getitem__(self, key: str) -> Any:
         value = super().__getitem__(key)
@@ -45,15 +57,18 @@ class _Attributes(dict[str, Any]):
 
     def __copy__(self) -> "_Attributes":
         twin = _Attributes(self.items())
-        twin.memo = self.memo
+        twin.memo, twin.structure = self.memo, self.structure
         return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Attributes, (list(self.items()),)
 
     def _forget(self, changed: str) -> None:
-        if changed != "y" and not changed.startswith(_SUPERVISION):
+        if not is_supervision(changed):
             self.memo = {}
+            # Unless the count of nodes is given, it is read from `x`.
+            if changed != "x" or "num_nodes" not in self:
+                self.structure = {}
 
 
 class Graph(Data):  # type: ignore[misc]
@@ -100,7 +115,8 @@ class Graph(Data):  # type: ignore[misc]
 
         Assigning to an attribute forgets it. Changing a tensor in place does not.
         """
-        memo, key = self._store._mapping.memo, (function, *sorted(params.items()))
+        kept, key = self._store._mapping, (function, *sorted(params.items()))
+        memo = kept.structure if hasattr(function, "is_structural") else kept.memo
         if key not in memo:
             with lasting():
                 memo[key] = function(self, **params)

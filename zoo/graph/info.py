@@ -23,6 +23,9 @@ class GraphInfo:
             describe those links.
         num_links: How many it trains on.
         timed: Whether they are split by time.
+        window: For signals, how many steps a node's features start with, each of `num_channels`.
+            They end with `num_time_features`.
+        period: How many steps their cycle has, or 0.
     """
 
     num_node_features: int
@@ -40,6 +43,12 @@ class GraphInfo:
     timed: bool = False
     num_pair_features: int = 0
     featureless: bool = False
+    window: int = 0
+    horizon: int = 0
+    num_channels: int = 0
+    forecast_channels: tuple[int, ...] = ()
+    num_time_features: int = 0
+    period: int = 0
 
     @property
     def num_classes(self) -> int:

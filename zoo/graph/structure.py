@@ -7,10 +7,11 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
-from zoo.graph.graph import Graph
+from zoo.graph.graph import Graph, structural
 from zoo.ops import Pattern, SparseMatrix
 
 
+@structural
 def incoming(graph: Graph) -> tuple[Pattern, Tensor]:
     """The edges grouped by target, and the number of each in `edge_index`."""
     source, target = graph.edge_index
@@ -21,6 +22,7 @@ def incoming(graph: Graph) -> tuple[Pattern, Tensor]:
     return Pattern.sort(target, source, (nodes, nodes))
 
 
+@structural
 def adjacency(graph: Graph) -> SparseMatrix:
     """A, holding the edge weights."""
     pattern, order = graph.derived(incoming)
@@ -29,12 +31,14 @@ def adjacency(graph: Graph) -> SparseMatrix:
     return SparseMatrix(pattern, graph.edge_weight.index_select(0, order))
 
 
+@structural
 def mean_adjacency(graph: Graph) -> SparseMatrix:
     """D⁻¹ A."""
     matrix = graph.derived(adjacency)
     return matrix.scale_rows(_power(matrix.row_sums(), -1))
 
 
+@structural
 def looped_adjacency(graph: Graph) -> SparseMatrix:
     """A with exactly one self-loop a node: its heaviest, or a new one of weight 1."""
     matrix = graph.derived(adjacency)
@@ -52,6 +56,7 @@ def looped_adjacency(graph: Graph) -> SparseMatrix:
     )
 
 
+@structural
 def looped_degree(graph: Graph) -> Tensor:
     """The row sums of `looped_adjacency`: in a batch, those of the graph that it was cut from."""
     if "full_degree" in graph:
@@ -60,11 +65,13 @@ def looped_degree(graph: Graph) -> Tensor:
     return graph.derived(looped_adjacency).row_sums()
 
 
+@structural
 def normalized_adjacency(graph: Graph) -> SparseMatrix:
     """D^-½ (A + I) D^-½."""
     return graph.derived(looped_adjacency).scale_both(_power(graph.derived(looped_degree), -0.5))
 
 
+@structural
 def undirected_adjacency(graph: Graph) -> SparseMatrix:
     """A + Aᵀ, with repeated entries summed and each row's columns in order. For the CPU."""
     source, target = graph.edge_index.int().numpy()
@@ -73,12 +80,30 @@ def undirected_adjacency(graph: Graph) -> SparseMatrix:
     return SparseMatrix.from_scipy(matrix + matrix.T)
 
 
+@structural
 def simple_pattern(graph: Graph) -> Pattern:
     """Each node's distinct other neighbours, in order, whichever way the edges run."""
     nodes, (source, target) = graph.num_nodes, graph.edge_index
     keys = torch.cat([source * nodes + target, target * nodes + source])
     keys = keys[(source != target).repeat(2)].unique()
     return Pattern.of_counts((keys // nodes).bincount(minlength=nodes), (keys % nodes).int(), nodes)
+
+
+@structural
+def graph_of_node(graph: Graph) -> Tensor:
+    """In a batch of graphs, `batch`. Any other graph is one."""
+    own: Tensor = (
+        graph.edge_index.new_zeros(graph.num_nodes) if graph.batch is None else graph.batch
+    )
+    return own
+
+
+@structural
+def graph_means(graph: Graph) -> SparseMatrix:
+    """A row for each graph of a batch, which averages its nodes."""
+    owner = graph.derived(graph_of_node)
+    sizes, nodes = owner.bincount(), torch.arange(len(owner), device=owner.device)
+    return SparseMatrix.from_entries(owner, nodes, 1 / sizes[owner], (len(sizes), len(owner)))
 
 
 def join_edges(sets: Sequence[dict[str, Tensor]]) -> dict[str, Tensor]:

@@ -2,7 +2,9 @@
 
 from zoo.models.base import Encoder, Method
 from zoo.models.conv import Conv, Step
+from zoo.models.edge_convs import GINE, MPNN, GENConv
 from zoo.models.embeddings import Embeddings, LightGCN
+from zoo.models.forecasters import Autoregression, LastValue, SeasonalMean
 from zoo.models.gat import GAT, GATv2
 from zoo.models.gcn import GCN, GCNII
 from zoo.models.gin import GIN
@@ -10,17 +12,18 @@ from zoo.models.heuristics import (
     AdamicAdar,
     CommonNeighbours,
     LinkMethod,
-    MeanLabel,
     Popularity,
     ResourceAllocation,
 )
 from zoo.models.label_propagation import LabelPropagation
 from zoo.models.layers import Linear
+from zoo.models.mean_label import MeanLabel
 from zoo.models.mlp import MLP
 from zoo.models.propagation import APPNP, GRAND, SGC
 from zoo.models.pyg_conv import PyGConv
 from zoo.models.sage import GraphSAGE
 from zoo.models.stack import Stack
+from zoo.models.temporal import TGCN, STDiffusion
 
 __all__ = [
     "APPNP",
@@ -28,17 +31,23 @@ __all__ = [
     "GCN",
     "GCNII",
     "GIN",
+    "GINE",
     "GRAND",
     "MLP",
+    "MPNN",
     "SGC",
+    "TGCN",
     "AdamicAdar",
+    "Autoregression",
     "CommonNeighbours",
     "Conv",
     "Embeddings",
     "Encoder",
     "GATv2",
+    "GENConv",
     "GraphSAGE",
     "LabelPropagation",
+    "LastValue",
     "LightGCN",
     "Linear",
     "LinkMethod",
@@ -47,6 +56,8 @@ __all__ = [
     "Popularity",
     "PyGConv",
     "ResourceAllocation",
+    "STDiffusion",
+    "SeasonalMean",
     "Stack",
     "Step",
 ]

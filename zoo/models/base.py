@@ -25,6 +25,7 @@ class Encoder(Part, nn.Module):
         trims: Whether it reads a batch's per-hop counts and degrees, and so computes only the
             rows that the targets need.
         trains_on_all_nodes: Whether training looks beyond `hops`, as BatchNorm does.
+        signals: Whether it takes an `x` of `[nodes, samples, features]`, and gives the like.
         needs_head: Whether a task on pairs should map the vectors linearly before it scores them.
     """
 
@@ -36,6 +37,7 @@ class Encoder(Part, nn.Module):
     order_invariant = True
     trims = False
     trains_on_all_nodes = False
+    signals = False
     needs_head = True
 
     def build(self, info: GraphInfo) -> None:
@@ -76,7 +78,7 @@ class Method(Part, nn.Module):
     Attributes:
         uses: Which of `edge_weight`, `edge_attr` and `edge_type` it reads.
         inductive: Whether it can score nodes of a graph other than the one it was fitted on.
-        targets: What it can predict: `nodes`, `edges`, `links` or `typed links`.
+        targets: What it can predict: `nodes`, `edges`, `links`, `typed links`, `graphs` or `future`.
     """
 
     kind = "method"
@@ -101,6 +103,11 @@ class Method(Part, nn.Module):
     def score(self, graph: Graph) -> Tensor:
         """Estimate those rows for `graph.target_index`: for classes, as probabilities."""
         raise NotImplementedError
+
+    def add(self, name: str, value: Tensor) -> None:
+        """Add to a sum in `state`. Graphs and signals call `fit` with each batch in turn."""
+        before = self.state.get(name)
+        self.state[name] = value if before is None else before.to(value.device) + value
 
     def get_extra_state(self) -> dict[str, Tensor]:
         return dict(self.state)

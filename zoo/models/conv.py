@@ -62,10 +62,11 @@ def _aggregated_features(graph: Graph, structure: Structure, rows: int) -> Tenso
 class Conv(nn.Module):
     """One layer of a stack: it returns `step.rows` rows, having looked `hops` edges away.
 
-    The stack may add to the result in place.
+    The stack may add to the result in place. With `signals`, `x` may be `[nodes, samples, width]`.
     """
 
     hops = 1
+    signals = False
 
     def forward(self, x: Features, step: Step) -> Tensor:
         raise NotImplementedError
@@ -75,6 +76,7 @@ class Ending(nn.Module):
     """What follows the last block. One that propagates does so after the task's head."""
 
     hops = 0
+    signals = True
 
     def forward(self, x: Features, step: Step, head: Linear | None) -> Tensor:
         out: Tensor = ops.dense(x) if head is None else head(x)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from zoo import ops
-from zoo.graph import Graph, GraphInfo, adjacency
+from zoo.graph import Graph, GraphInfo, adjacency, structural
 from zoo.models.base import Encoder
 from zoo.models.layers import Linear
 from zoo.ops import SparseMatrix
@@ -57,6 +57,7 @@ class Embeddings(Encoder):
         return ops.dropout(x, self.dropout, self.training)
 
 
+@structural
 def _lists_all(graph: Graph, count: int) -> bool:
     return torch.equal(graph.n_id, torch.arange(count, device=graph.n_id.device))
 
@@ -86,6 +87,7 @@ class LightGCN(Embeddings):
         return total
 
 
+@structural
 def _symmetric_adjacency(graph: Graph) -> SparseMatrix:
     """D^-½ A D^-½, with no self-loops added."""
     matrix = graph.derived(adjacency)

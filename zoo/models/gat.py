@@ -62,6 +62,7 @@ class GATEnding(Ending):
     """One head. Its scores are linear in x, so they need not wait for the task's projection."""
 
     hops = 1
+    signals = False
 
     def __init__(self, channels: int, dropout: float) -> None:
         super().__init__()

@@ -19,6 +19,8 @@ from zoo.registry import register
 class GCNConv(Conv):
     """Â x W + b, where Â = D^-½ (A + I) D^-½."""
 
+    signals = True
+
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__()
         self.linear = Linear(in_channels, out_channels)
@@ -58,6 +60,8 @@ class GCN(Stack):
 
 class GCNIIConv(Conv):
     """((1 - alpha) Â x + alpha x₀) ((1 - beta) I + beta W)."""
+
+    signals = True
 
     def __init__(self, channels: int, alpha: float, beta: float) -> None:
         super().__init__()

@@ -18,6 +18,8 @@ from zoo.registry import register
 class GINConv(Conv):
     """MLP((1 + ε) x + Σ neighbours)."""
 
+    signals = True
+
     def __init__(self, in_channels: int, out_channels: int, train_eps: bool) -> None:
         super().__init__()
         self.eps = nn.Parameter(torch.zeros(())) if train_eps else None

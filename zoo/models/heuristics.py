@@ -1,4 +1,4 @@
-"""The baselines of the tasks on pairs."""
+"""The baselines of link prediction."""
 
 import torch
 from torch import Tensor
@@ -130,17 +130,3 @@ class Popularity(LinkMethod):
 
 def _degree(graph: Graph) -> Tensor:
     return graph.derived(simple_pattern).rowptr.diff().float()
-
-
-@register
-class MeanLabel(Method):
-    """Predicts the mean of the training labels, or for classes their shares, whatever the input."""
-
-    targets = frozenset({"nodes", "edges"})
-
-    def fit(self, graph: Graph, answers: Tensor) -> None:
-        self.state = {"mean": answers.nanmean(0).nan_to_num()}
-
-    def score(self, graph: Graph) -> Tensor:
-        targets = graph.pair_index[0] if "pair_index" in graph else graph.target_index
-        return self.state["mean"].to(targets.device).expand(len(targets), -1)

@@ -12,6 +12,7 @@ from zoo.registry import register
 
 class DenseLayer(Conv):
     hops = 0
+    signals = True
 
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__()

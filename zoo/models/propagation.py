@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from zoo import ops
 from zoo.errors import UserError
-from zoo.graph import Graph, GraphInfo, normalized_adjacency
+from zoo.graph import Graph, GraphInfo, normalized_adjacency, structural
 from zoo.models.conv import Conv, Ending, Step
 from zoo.models.layers import Dropout, Linear
 from zoo.models.mlp import MLP, DenseLayer
@@ -77,6 +77,7 @@ class SGC(Stack):
         return SGCEnding(self.steps)
 
 
+@structural
 def _damped(graph: Graph, alpha: float) -> SparseMatrix:
     matrix = graph.derived(normalized_adjacency)
     return matrix.with_values((1 - alpha) * matrix.values)

@@ -12,6 +12,7 @@ from zoo.graph import Graph, GraphInfo, keep_edges
 from zoo.models.base import Encoder
 from zoo.models.conv import Conv, Ending, Step
 from zoo.models.layers import Input, Linear
+from zoo.models.virtual_node import VirtualNode
 from zoo.ops import Features
 from zoo.options import DropRate, SearchSpace, Size
 
@@ -38,6 +39,7 @@ class Stack(Encoder):
         jumping_knowledge: How to combine the outputs of all layers, in place of the last one's.
         project_input: Start with a linear layer.
         id_embeddings: Add a learned vector for each node. Unseen nodes then cannot be embedded.
+        virtual_node: Between layers, let every node hear from all the others of its graph.
     """
 
     uses = frozenset({"edge_weight"})
@@ -67,6 +69,7 @@ class Stack(Encoder):
         jumping_knowledge: Literal["cat", "max", "lstm"] | None = None,
         project_input: bool = False,
         id_embeddings: bool = False,
+        virtual_node: bool = False,
     ) -> None:
         super().__init__()
         self.hidden_channels = hidden_channels
@@ -79,6 +82,7 @@ class Stack(Encoder):
         self.residual = residual
         self.jumping_knowledge = jumping_knowledge
         self.project_input = project_input or id_embeddings
+        self.virtual_node = virtual_node
         self.inductive = not id_embeddings
         self.trains_on_all_nodes = norm == "batch" or edge_dropout > 0
 
@@ -108,7 +112,14 @@ class Stack(Encoder):
         self.end = self.ending(width)
         self.out_channels = width
         # PairNorm centres on every node, in evaluation too.
-        local = self.trims and self.norm != "pair"
+        local = self.trims and self.norm != "pair" and not self.virtual_node
+        between = range(len(self.blocks) - 1 + bool(self.end.hops)) if self.virtual_node else ()
+        self.virtual = nn.ModuleList(
+            VirtualNode(self.hidden_channels, self.dropout) for _ in between
+        )
+        parts = [self.end, *(module for module in self.modules() if isinstance(module, Conv))]
+        plain = local and self.norm != "batch" and self.inductive and not self.jump
+        self.signals = plain and all(part.signals for part in parts)
         self.hops = sum(self.block_hops) + self.end.hops if local else None
 
     def forward(self, graph: Graph) -> Tensor:
@@ -137,9 +148,13 @@ class Stack(Encoder):
             x = getattr(nn.functional, self.activation)(x)
         step = Step(graph, self.hops, x)
         outputs = [ops.dropout(x, self.dropout, self.training) if self.project_input else x]
-        for block, hops in zip(self.blocks, self.block_hops, strict=True):
+        state = None
+        for index, (block, hops) in enumerate(zip(self.blocks, self.block_hops, strict=True)):
             step = step.before(-hops)
-            outputs.append(block(outputs[-1], step))
+            h = block(outputs[-1], step)
+            if index < len(self.virtual):
+                h, state = self.virtual[index](graph, h, state)
+            outputs.append(h)
         return outputs, step.before(-self.end.hops)
 
     def _combine(self, outputs: list[Features]) -> Features:

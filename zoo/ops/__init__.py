@@ -4,6 +4,7 @@ from zoo.ops.aggregate import max_aggregate, spmm
 from zoo.ops.attention import attend, pair_scores
 from zoo.ops.dispatch import lasting, reference_forms
 from zoo.ops.dropout import dropout
+from zoo.ops.messages import rectified_sum
 from zoo.ops.pair_vectors import PairTerms, pair_dots, pair_terms
 from zoo.ops.pairs import common_neighbours, contains, distances
 from zoo.ops.ranking import count_above
@@ -29,6 +30,7 @@ __all__ = [
     "pair_dots",
     "pair_scores",
     "pair_terms",
+    "rectified_sum",
     "reference_forms",
     "spmm",
 ]

@@ -48,13 +48,24 @@ class Pattern:
         with lasting():
             return Pattern.sort(self.col, self.row, (self.shape[1], self.shape[0]))
 
+    @cached_property
+    def own_entries(self) -> "Pattern":
+        """The same rows, with a column for each entry."""
+        with lasting():
+            entries = torch.arange(len(self.col), dtype=torch.int32, device=self.col.device)
+        return Pattern(self.rowptr, entries, len(entries))
+
     def entries_of(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """The positions of these rows' entries, row after row, and where each row starts."""
-        starts = self.rowptr[rows]
+        return self.spans(rows)[:2]
+
+    def spans(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """As `entries_of`, and then the place among `rows` of each entry's."""
+        starts = self.rowptr[rows].long()
         counts = self.rowptr[rows + 1] - starts
-        rowptr = _offsets(counts)
-        shift = torch.repeat_interleave(starts - rowptr[:-1], counts)
-        return shift + torch.arange(len(shift), device=rows.device), rowptr
+        rowptr, owner = _offsets(counts), torch.repeat_interleave(counts)
+        entries = (starts - rowptr[:-1]).index_select(0, owner)
+        return entries.add_(torch.arange(len(owner), device=rows.device)), rowptr, owner
 
 
 class SparseMatrix:

@@ -1,6 +1,7 @@
 """The callbacks of every run."""
 
 import copy
+import math
 import time
 from pathlib import Path
 from typing import Any
@@ -45,12 +46,16 @@ class Progress(Callback):
         if trainer.state.fn != "fit" or trainer.sanity_checking:
             return
         self._validated = True
-        score = _scores(pl_module)[self.metric]
+        scores = _scores(pl_module)
+        score, loss = scores[self.metric], scores.get("val/loss", math.inf)
         self.waited += 1
-        if self.best is None or self.sign * score > self.sign * self.best["score"]:
+        # A perfect ranking can come long before the probabilities are of use.
+        surer = self.best is not None and score == self.sign == 1 and loss < self.best.get("loss", 0)
+        if self.best is None or self.sign * score > self.sign * self.best["score"] or surer:
             self.waited = 0
             self.best = {
                 "score": score,
+                "loss": loss,
                 "epoch": trainer.current_epoch,
                 "global_step": trainer.global_step,
                 "state_dict": {

@@ -4,7 +4,7 @@ import inspect
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import yaml
 from jsonargparse import ArgumentError
@@ -20,7 +20,6 @@ from zoo.tasks.checkpoint import checkpoint_file
 from zoo.tasks.pretrained import Pretrained
 
 TRAINER_DEFAULTS = {
-    "max_epochs": 500,
     "devices": 1,
     "logger": False,
     "log_every_n_steps": 1,
@@ -68,12 +67,16 @@ class ZooCLI(LightningCLI):
             subclass_mode_data=True,
             save_config_callback=None,
             seed_everything_default=0,
-            trainer_defaults=TRAINER_DEFAULTS,
+            trainer_defaults=TRAINER_DEFAULTS | {"max_epochs": self._task_class.max_epochs},
             parser_kwargs={"prog": f"zoo {command}", "allow_abbrev": False, "exit_on_error": False},
             run=False,
             auto_configure_optimizers=False,
             load_from_checkpoint_support=False,
         )
+
+    @property
+    def _task_class(self) -> type[Task]:
+        return cast(type[Task], self.prepared.classes.get("model", Task))
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         add = parser.add_argument
@@ -84,7 +87,7 @@ class ZooCLI(LightningCLI):
         add(
             "--patience",
             type=int | None,
-            default=getattr(self.prepared.classes.get("model"), "patience", Task.patience),
+            default=self._task_class.patience,
             help="Stop after so many validations with no better score; null never does.",
         )
 

@@ -29,6 +29,7 @@ _EDGES_AT_ONCE = 1 << 20
 def pair_predictions(
     task: PairTask, data: OneGraph, trainer: Trainer, request: Request
 ) -> Iterator[pa.Table]:
+    request.refuse("nearest", reason="the rows are pairs of nodes")
     task.attach(data, labelled=False)
     data.trainer, device = trainer, task.device
     data.plan(task.needs())

@@ -1,14 +1,19 @@
 """Tasks. Importing them registers every built-in part, since they stand on the others."""
 
 from zoo.tasks.base import Task, load
+from zoo.tasks.graph import GraphClassification, GraphRegression
 from zoo.tasks.links.edges import EdgeClassification, EdgeRegression
 from zoo.tasks.links.prediction import EdgePretraining, LinkPrediction
 from zoo.tasks.node import NodeClassification, NodeRegression
+from zoo.tasks.signals import Forecasting
 
 __all__ = [
     "EdgeClassification",
     "EdgePretraining",
     "EdgeRegression",
+    "Forecasting",
+    "GraphClassification",
+    "GraphRegression",
     "LinkPrediction",
     "NodeClassification",
     "NodeRegression",

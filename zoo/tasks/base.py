@@ -20,7 +20,7 @@ from zoo.options import Count, DropRate, Fraction, NonNegative, Positive, Search
 from zoo.registry import Part, Spec, create, is_spec, parts
 from zoo.tasks.checkpoint import FORMAT, read_checkpoint
 from zoo.tasks.divergence import diverged
-from zoo.tasks.objectives import LOWER_IS_BETTER, Objective
+from zoo.tasks.objectives import Objective, lower_is_better
 from zoo.tasks.optimization import Optimizer, Schedule, make_optimizer, rate_factor
 from zoo.tasks.pretrained import Pretrained, freeze
 
@@ -53,8 +53,9 @@ class Task(Part, LightningModule):
     target: ClassVar[Target | None]
     # None leaves it to `defaults`, which knows the data.
     default_encoder: ClassVar[Spec | None] = None
-    # The default of `--patience`.
+    # The defaults of `--patience` and `--trainer.max_epochs`.
     patience: ClassVar[int] = 100
+    max_epochs: ClassVar[int] = 500
     search_space: ClassVar[SearchSpace] = {
         "lr": {"low": 1e-3, "high": 5e-2, "log": True},
         "weight_decay": {"low": 1e-6, "high": 1e-2, "log": True},
@@ -119,6 +120,9 @@ class Task(Part, LightningModule):
         """What the task itself reads of the edges, under the names that `Encoder.uses` lists."""
         return set()
 
+    def make_objective(self, info: GraphInfo) -> Objective:
+        raise NotImplementedError
+
     def build_head(self, info: GraphInfo) -> None:
         """Make `objective` and, for an encoder, the head."""
         raise NotImplementedError
@@ -177,7 +181,7 @@ class Task(Part, LightningModule):
         name = (self._monitor or known[0]).removeprefix("val/")
         if name not in known:
             raise unknown("metric to monitor", name, known)
-        return f"val/{name}", "min" if name in LOWER_IS_BETTER else "max"
+        return f"val/{name}", "min" if lower_is_better(name) else "max"
 
     def build(self, info: GraphInfo) -> None:
         self._take_defaults(info)
@@ -254,6 +258,9 @@ class Task(Part, LightningModule):
         names += ["num_edge_features"] * ("edge_attr" in self.model.uses)
         names += ["num_relations"] * ("edge_type" in self.model.uses)
         names += ["label_kind", "label_names"] * (labels and self.target is not None)
+        names += ["window", "num_channels"] + ["horizon", "forecast_channels"] * (
+            built is self.info
+        )
         names += ["link_types"] * (len(built.link_types) > 1 and built is self.info)
         for name in names:
             if (before := getattr(built, name)) != (now := getattr(given, name)):
@@ -262,7 +269,7 @@ class Task(Part, LightningModule):
     def training_step(self, batch: Graph, batch_idx: int) -> Tensor | None:
         if self.method is not None:
             self.method.fit(batch, self.answers(batch))
-            self.trainer.should_stop = True
+            self.trainer.should_stop = self.trainer.is_last_batch
             return None
         for norm in self._frozen_norms:
             norm.eval()

@@ -1,7 +1,7 @@
 """Tasks that predict something of each node."""
 
 from dataclasses import replace
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -13,7 +13,8 @@ from zoo.ops.dispatch import widened
 from zoo.options import NonNegative, Positive, Size
 from zoo.registry import Spec, register
 from zoo.tasks.base import Task
-from zoo.tasks.objectives import Objective, Values, class_objective
+from zoo.tasks.labelled import Classifier, Regressor
+from zoo.tasks.objectives import Objective
 
 
 class NodeTask(Task):
@@ -25,9 +26,6 @@ class NodeTask(Task):
         "class_path": "GCN",
         "init_args": {"classic": False, "residual": "linear", "norm": "layer", "dropout": 0.7},
     }
-
-    def make_objective(self, info: GraphInfo) -> Objective:
-        raise NotImplementedError
 
     def build_head(self, info: GraphInfo) -> None:
         self.objective = self.make_objective(info)
@@ -52,7 +50,7 @@ class NodeTask(Task):
 
 
 @register
-class NodeClassification(NodeTask):
+class NodeClassification(Classifier, NodeTask):
     """Predicts a class, or several labels, for each node.
 
     Selects by accuracy; with two classes or several labels, by AUROC.
@@ -63,8 +61,6 @@ class NodeClassification(NodeTask):
         consistency_samples: How many noisy predictions.
         consistency_temperature: Lower sharpens more.
     """
-
-    target = "classes"
 
     def __init__(
         self,
@@ -81,7 +77,7 @@ class NodeClassification(NodeTask):
     def make_objective(self, info: GraphInfo) -> Objective:
         if self.consistency and info.label_kind != "class":
             raise UserError("consistency needs one class a node, not several labels.")
-        return class_objective(info, self.label_smoothing, self.class_weights)
+        return super().make_objective(info)
 
     def needs(self) -> Needs:
         needs = super().needs()
@@ -101,27 +97,8 @@ class NodeClassification(NodeTask):
 
 
 @register
-class NodeRegression(NodeTask):
+class NodeRegression(Regressor, NodeTask):
     """Predicts one or several numbers for each node, and reports errors in their own units.
 
     Selects by RMSE under the squared loss, and otherwise by MAE.
-
-    Args:
-        criterion: The loss, taken on standardised targets.
-        log_targets: Learn the logarithm of targets that span orders of magnitude.
     """
-
-    target = "values"
-
-    def __init__(
-        self,
-        *,
-        criterion: Literal["mse", "mae", "huber"] = "mse",
-        log_targets: bool = False,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(**kwargs)
-        self.criterion, self.log_targets = criterion, log_targets
-
-    def make_objective(self, info: GraphInfo) -> Objective:
-        return Values(len(info.label_names), self.criterion, self.log_targets)

@@ -9,14 +9,15 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from zoo.errors import UserError
-from zoo.graph import GraphInfo
 from zoo.ops.dispatch import Array
 from zoo.tasks import metrics
 
 Metric = Callable[[Tensor, Tensor], Tensor]
 ClassWeights = Literal["balanced"] | list[float] | None
 
-LOWER_IS_BETTER = ("loss", "mae", "rmse")
+
+def lower_is_better(metric: str) -> bool:
+    return metric.partition("@")[0] in ("loss", "mae", "rmse")
 
 
 class Objective(nn.Module):
@@ -202,13 +203,6 @@ class Values(Objective):
 
     def _warped(self, labels: Tensor) -> Tensor:
         return labels.abs().log1p().copysign(labels) if self.log else labels
-
-
-def class_objective(info: GraphInfo, smoothing: float, weights: ClassWeights) -> Objective:
-    if info.num_classes < 2:
-        raise UserError(f"Every label is {info.label_names[0]!r}. Two classes are needed.")
-    objective = Classes if info.label_kind == "class" else MultiLabel
-    return objective(info.num_classes, smoothing, weights)
 
 
 def _by_column(metric: Metric) -> Metric:

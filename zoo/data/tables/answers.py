@@ -11,12 +11,11 @@ import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
-from zoo.data.base import Stage, Target
+from zoo.data.base import STAGES, Stage, Target
 from zoo.data.ids import TEXT
 from zoo.data.labels import Labels, read_labels
 from zoo.data.tables.cells import MISSING, plain_numbers, without_missing
 from zoo.data.tables.joining import need_in_any
-from zoo.data.tables.layout import Layout
 from zoo.data.tables.table import Column, Table
 from zoo.errors import UserError, some
 
@@ -59,6 +58,18 @@ class Columns:
         found = self._each(column, read, lambda rows: np.full(rows, np.nan))
         return torch.from_numpy(np.concatenate(found, dtype=np.float64))
 
+    def splits(self, column: Column) -> dict[Stage, Tensor]:
+        """For each stage, a `[rows, 1]` mask."""
+        parts = self.values(column, stages)
+        return {stage: (parts == number)[:, None] for number, stage in enumerate(STAGES)}
+
+    def groups(self, column: Column) -> Tensor:
+        text = self.text(column, Table.text)
+        numbers = pc.index_in(text, pc.unique(text.drop_null()).sort()).fill_null(-1)
+        groups = torch.tensor(numbers.to_numpy()).long()
+        # A row in no group is one of its own.
+        return torch.where(groups < 0, -1 - torch.arange(len(groups)), groups)
+
     def _each(self, column: Column, read: Reader, blank: Callable[[int], Any]) -> list[Any]:
         self.name(column)
         return [
@@ -67,20 +78,22 @@ class Columns:
         ]
 
 
-def read(columns: Columns, layout: Layout, target: Target) -> Labels:
-    """The labels that the layout names, as a task wants them."""
+def read(
+    columns: Columns, label: list[Column], unknown: list[str] | None, target: Target, units: str
+) -> Labels:
+    """The labels in these columns, as a task wants them."""
 
     def known(read: Reader) -> Reader:
-        return lambda table, name: read(without_unknown(table, name, layout.unknown_labels), name)
+        return lambda table, name: read(without_unknown(table, name, unknown), name)
 
-    names = tuple(map(columns.name, layout.label))
+    names = tuple(map(columns.name, label))
     if target == "classes" and len(names) == 1:
-        text = columns.text(layout.label[0], known(Table.text))
-        labels, names = classes(text, names[0], layout.unknown_labels is not None)
+        text = columns.text(label[0], known(Table.text))
+        labels, names = classes(text, names[0], unknown is not None)
     else:
         reader = known(Table.numbers if target == "values" else truths)
-        labels = torch.stack([columns.values(column, reader) for column in layout.label], 1)
-    return read_labels(labels, names, len(labels), target)
+        labels = torch.stack([columns.values(column, reader) for column in label], 1)
+    return read_labels(labels, names, len(labels), target, units)
 
 
 def without_unknown(table: Table, name: str, unknown: Sequence[str] | None) -> Table:

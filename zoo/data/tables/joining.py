@@ -173,10 +173,7 @@ def _record(
         )
         record["relation"] = kinds.indices.to_numpy()
     if found := column(layout.weight):
-        weights = record["weight"] = table.numbers(found)
-        if (bad := ~(np.asarray(weights) >= 0)).any():
-            remedy = "A weight is a number from 0 up. For others, use --data.edge_features."
-            raise table.fault(found, bad, "blank or negative", remedy)
+        record["weight"] = table.weights(found)
     if found := column(layout.time):
         times = record["time"] = table.times(found)
         if (bad := np.isnan(np.asarray(times))).any():

@@ -68,7 +68,8 @@ class LinkTables:
                 raise UserError(f"The edges have no column {column!r} to take labels from.")
             if any(each["is_input"] for each in found):
                 raise UserError(f"{column} is the label, so it cannot be a feature or a relation.")
-        return answers.read(self._columns(*map(str, layout.label)), layout, target)
+        columns = self._columns(*map(str, layout.label))
+        return answers.read(columns, layout.label, layout.unknown_labels, target, "edges")
 
     def features(self, fitted: Fitted) -> Tensor | None:
         if not self._any_has("features"):

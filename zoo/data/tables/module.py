@@ -2,18 +2,19 @@
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import torch
 
-from zoo.data.base import Fitted, Target
+from zoo.data.base import Target
 from zoo.data.links.asked import PairTable
 from zoo.data.one_graph import SPLITS, OneGraph
 from zoo.data.tables.cells import Decimal
 from zoo.data.tables.columns import Kind
 from zoo.data.tables.edge_tables import scale_features
 from zoo.data.tables.layout import Layout, PerTable
+from zoo.data.tables.options import Columns, listed, texts
 from zoo.data.tables.reading import Readable, leading_columns, read_table
 from zoo.data.tables.shared_keys import KeyRule
 from zoo.data.tables.source import TableSource
@@ -24,8 +25,6 @@ from zoo.options import Fraction, Positive, Size
 from zoo.registry import register
 
 Tables: TypeAlias = Readable | dict[str, Readable] | None
-Columns = Column | list[Column] | None
-T = TypeVar("T")
 
 
 @register
@@ -136,22 +135,22 @@ class GraphTables(OneGraph):
             node_id=node_id,
             source=source,
             target=target,
-            label=_listed(label),
-            unknown_labels=None if unknown_labels is None else [*map(str, _listed(unknown_labels))],
+            label=listed(label),
+            unknown_labels=texts(unknown_labels),
             weight=weight,
             relation=relation,
             time=time,
             node_time=node_time,
             group=group,
             split_column=split_column,
-            edge_features=_listed(edge_features),
-            links=_listed(links),
-            ignore=_listed(ignore),
+            edge_features=listed(edge_features),
+            links=listed(links),
+            ignore=listed(ignore),
             kinds=kinds or {},
             directed=directed,
             reverse_edges=reverse_edges,
             unknown_nodes=unknown_nodes,
-            shared_keys=_listed(shared_key),
+            shared_keys=listed(shared_key),
             key_table=key_table,
             key_rule=KeyRule(
                 key_match,
@@ -174,18 +173,13 @@ class GraphTables(OneGraph):
     def load(self) -> TableSource:
         return TableSource(self.layout, self.source_settings())
 
-    def bind(
-        self,
-        units: str,
-        target: Target | None,
-        fitted: Fitted | None = None,
-        classes: tuple[str, ...] = (),
-        split: bool = True,
+    def bind_anew(
+        self, units: str, target: Target | None, classes: tuple[str, ...], split: bool
     ) -> GraphInfo:
         # Columns that training found by position are found by name now, in whatever order.
-        if fitted is not None and "source" not in vars(self):
-            self.layout.usual_names.update(fitted.get("id_columns", {}))
-        return super().bind(units, target, fitted, classes, split)
+        if "source" not in vars(self):
+            self.layout.usual_names.update(self.fitted.get("id_columns", {}))
+        return super().bind_anew(units, target, classes, split)
 
     def read_pairs(self, file: Readable) -> PairTable:
         """Columns are found by the names that the edges have, or else by their order."""
@@ -224,7 +218,3 @@ class GraphTables(OneGraph):
 
 def _by_name(tables: Tables) -> dict[str, Readable]:
     return {} if tables is None else tables if isinstance(tables, dict) else {"": tables}
-
-
-def _listed(value: T | list[T] | None) -> list[T]:
-    return [] if value is None else value if isinstance(value, list) else [value]

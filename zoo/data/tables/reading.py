@@ -206,7 +206,7 @@ def _under_header(
     start += has_header
     if start == len(table):
         raise UserError(f"{table.name} has a header but no rows.")
-    body = replace(table, columns={}, rows=table.rows[start:])
+    body = replace(table, columns={}, rows=table.rows[start:], is_headless=not has_header)
     _refuse_repeats(table.name, [title for title in titles if title])
     for position, (title, column) in enumerate(zip(titles, columns, strict=True)):
         column = column[start:]
@@ -219,6 +219,16 @@ def _under_header(
                 name, stray, "beyond the header", "Quote any cell that holds the separator."
             )
     return body
+
+
+def with_first_row_as_header(table: Table) -> Table:
+    cells = [table.text(name)[0].as_py() for name in table.columns]
+    names = [cell or f"unnamed_{position}" for position, cell in enumerate(cells)]
+    _refuse_repeats(table.name, names)
+    if len(table) == 1:
+        raise UserError(f"{table.name} has a header but no rows.")
+    columns = {name: column[1:] for name, column in zip(names, table.columns.values(), strict=True)}
+    return Table(table.name, columns, table.rows[1:], table.dialect)
 
 
 def _refuse_repeats(table: str, names: list[str]) -> None:

@@ -4,11 +4,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
-from zoo.data.base import STAGES, Fitted, Stage, Target
+from zoo.data.base import Fitted, Stage, Target
 from zoo.data.cache import cached, fingerprint
 from zoo.data.ids import Ids
 from zoo.data.labels import Labels
@@ -59,7 +58,8 @@ class TableSource(RawGraph):
     def read_labels(self, target: Target) -> Labels:
         if not self.layout.label:
             raise UserError("Name the column to predict with --data.label, in --data.nodes.")
-        return answers.read(self._node_columns, self.layout, target)
+        label, unknown = self.layout.label, self.layout.unknown_labels
+        return answers.read(self._node_columns, label, unknown, target, "nodes")
 
     @cached_property
     def link_tables(self) -> LinkTables:
@@ -76,19 +76,12 @@ class TableSource(RawGraph):
         return self.link_tables.features(fitted)
 
     def own_splits(self) -> dict[Stage, Tensor]:
-        if self.layout.split_column is None:
-            return {}
-        parts = self._node_columns.values(self.layout.split_column, answers.stages)
-        return {stage: (parts == number)[:, None] for number, stage in enumerate(STAGES)}
+        column = self.layout.split_column
+        return {} if column is None else self._node_columns.splits(column)
 
     def groups(self) -> Tensor:
-        if self.layout.group is None:
-            return super().groups()
-        text = self._node_columns.text(self.layout.group, Table.text)
-        numbers = pc.index_in(text, pc.unique(text.drop_null()).sort()).fill_null(-1)
-        groups = torch.tensor(numbers.to_numpy()).long()
-        # A node in no group is one of its own.
-        return torch.where(groups < 0, -1 - torch.arange(len(groups)), groups)
+        column = self.layout.group
+        return super().groups() if column is None else self._node_columns.groups(column)
 
     def times(self) -> Tensor:
         """From the node table, or else each node's first edge. NaN where neither tells."""

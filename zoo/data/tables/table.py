@@ -54,6 +54,7 @@ class Table:
     columns: dict[str, pa.Array]
     rows: Array
     dialect: Dialect
+    is_headless: bool = False
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -124,6 +125,20 @@ class Table:
             return None
         self._refuse_ambiguity(name, readings, "--data.day_first true or false")
         return readings[0]
+
+    def weights(self, name: str) -> Array:
+        weights = np.asarray(self.numbers(name))
+        if (bad := ~(weights >= 0)).any():
+            remedy = "A weight is a number from 0 up. For others, use --data.edge_features."
+            raise self.fault(name, bad, "blank or negative", remedy)
+        return weights
+
+    def refuse_repeats(self, name: str, keys: Array, what: str, remedy: str) -> None:
+        """Refuse the rows whose key an earlier one has."""
+        repeated = np.ones(len(keys), bool)
+        repeated[np.unique(keys, return_index=True)[1]] = False
+        if repeated.any():
+            raise self.fault(name, repeated, what, remedy)
 
     def fault(self, name: str, bad: Array, what: str, remedy: str) -> UserError:
         rows = np.flatnonzero(bad)

@@ -14,7 +14,7 @@ from zoo.data.links.asked import PairTable
 from zoo.data.one_graph import OneGraph
 from zoo.data.source import RawGraph
 from zoo.data.tables.module import GraphTables
-from zoo.data.tables.reading import Readable, leading_columns, read_table
+from zoo.data.tables.reading import Readable, leading_columns, read_table, with_first_row_as_header
 from zoo.data.tables.table import Dialect, Table, plain_name
 from zoo.errors import UserError, some
 from zoo.files import data_folder
@@ -106,9 +106,8 @@ class Triples(OneGraph):
         header = self.dialect.header
         table = read_table(file, role, replace(self.dialect, header=bool(header)))
         first = [table.text(name)[0].as_py() or "" for name in table.columns]
-        if header is None and len(table) > 1 and _named(first):
-            body = (column[1:] for column in table.columns.values())
-            table = replace(table, columns=dict(zip(first, body, strict=True)), rows=table.rows[1:])
+        if header is None and table.is_headless and _named(first):
+            table = with_first_row_as_header(table)
         return table, _named([*table.columns]) or _in_order(table)
 
 

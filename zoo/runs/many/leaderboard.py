@@ -15,7 +15,7 @@ from zoo.files import digest
 from zoo.runs.many.benchmark import Job
 from zoo.runs.many.suite import Entry
 from zoo.runs.scores import flat_scores
-from zoo.tasks.objectives import LOWER_IS_BETTER
+from zoo.tasks.objectives import lower_is_better
 
 LEVEL = 0.05
 
@@ -97,13 +97,14 @@ def boards(jobs: Sequence[Job]) -> list[Board]:
 def _board(splits: tuple[str, ...], runs: dict[Entry, list[Job]]) -> Board:
     first = next(iter(runs.values()))[0]
     # A task lists its own metric first.
-    metric = next(iter(first.results["val"]))
+    known = list(first.results["val"])
+    metric = first.entry.metric if first.entry.metric in known else known[0]
     models = [entry.model for entry in runs]
     rows = [
         Row(entry, jobs, metric, entry.model if models.count(entry.model) == 1 else entry.name)
         for entry, jobs in runs.items()
     ]
-    sign = 1 if metric in LOWER_IS_BETTER else -1
+    sign = 1 if lower_is_better(metric) else -1
     # A mean without the seeds that failed flatters, so it cannot be the best.
     rows.sort(
         key=lambda row: (

@@ -21,6 +21,7 @@ class Entry:
         name: The recipe, or `dataset/model` in a suite.
         dataset: What a suite calls its data.
         splits: How many values of `split_index` to run, or None to leave it as it is.
+        metric: What to rank by, if not the task's own.
     """
 
     name: str
@@ -28,6 +29,7 @@ class Entry:
     seeds: int
     splits: int | None
     dataset: str | None = None
+    metric: str | None = None
 
     @property
     def model(self) -> str:
@@ -72,7 +74,7 @@ def suite_entries(suite: str, options: Sequence[Option], repeats: dict[str, int]
                 raise unknown(f"model in {path} called", model, models)
             settings = shared | of_dataset | models[model]
             own_repeats = {key: settings.pop(key) for key in _REPEATS if key in settings}
-            words = []
+            metric, words = settings.pop("metric", None), []
             for key, value in to_options(settings):
                 value = str(value).replace("{dataset}", dataset).replace("{model}", model)
                 # A suite's own files lie beside it.
@@ -80,7 +82,7 @@ def suite_entries(suite: str, options: Sequence[Option], repeats: dict[str, int]
                     value = str(path.parent / value)
                 words.append(Option(key, value))
             entry = _entry(f"{dataset}/{model}", [*words, *options], own_repeats | repeats)
-            entries.append(replace(entry, dataset=dataset))
+            entries.append(replace(entry, dataset=dataset, metric=metric))
     return entries
 
 

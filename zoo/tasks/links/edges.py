@@ -1,6 +1,6 @@
 """Tasks that predict something of each edge."""
 
-from typing import Any, ClassVar, Literal
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -10,8 +10,8 @@ from zoo import ops
 from zoo.graph import Graph, GraphInfo
 from zoo.ops.dispatch import widened
 from zoo.registry import Spec, register
+from zoo.tasks.labelled import Classifier, Regressor
 from zoo.tasks.links.base import PairTask
-from zoo.tasks.objectives import Objective, Values, class_objective
 
 # A node's mean label starts from the overall one, which weighs as much as so many of its own.
 _PRIOR_COUNT = 2
@@ -26,9 +26,6 @@ class EdgeTask(PairTask):
         "init_args": {"dropout": 0.2},
     }
     prior: Tensor
-
-    def make_objective(self, info: GraphInfo) -> Objective:
-        raise NotImplementedError
 
     def edge_inputs(self, info: GraphInfo) -> set[str]:
         return super().edge_inputs(info) | {"edge_attr"}
@@ -74,40 +71,16 @@ class EdgeTask(PairTask):
 
 
 @register
-class EdgeClassification(EdgeTask):
+class EdgeClassification(Classifier, EdgeTask):
     """Predicts a class, or several labels, for each edge.
 
     Selects by accuracy; with two classes or several labels, by AUROC.
     """
 
-    target = "classes"
-
-    def make_objective(self, info: GraphInfo) -> Objective:
-        return class_objective(info, self.label_smoothing, self.class_weights)
-
 
 @register
-class EdgeRegression(EdgeTask):
+class EdgeRegression(Regressor, EdgeTask):
     """Predicts one or several numbers for each edge, such as a rating, in their own units.
 
     Selects by RMSE under the squared loss, and otherwise by MAE.
-
-    Args:
-        criterion: The loss, taken on standardised targets.
-        log_targets: Learn the logarithm of targets that span orders of magnitude.
     """
-
-    target = "values"
-
-    def __init__(
-        self,
-        *,
-        criterion: Literal["mse", "mae", "huber"] = "mse",
-        log_targets: bool = False,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(**kwargs)
-        self.criterion, self.log_targets = criterion, log_targets
-
-    def make_objective(self, info: GraphInfo) -> Objective:
-        return Values(len(info.label_names), self.criterion, self.log_targets)

@@ -1,0 +1,1 @@
+"""Many graphs, with a label each."""

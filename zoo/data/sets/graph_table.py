@@ -1,0 +1,69 @@
+"""The table with a row for each graph: its label, its part of the split, and its own features."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import torch
+from torch import Tensor
+
+from zoo.data.base import Fitted, Stage, Target
+from zoo.data.labels import Labels
+from zoo.data.sets.source import RawSet
+from zoo.data.tables import answers
+from zoo.data.tables.columns import encode_columns, fit_columns
+from zoo.data.tables.table import Column, Table
+from zoo.errors import UserError
+
+
+@dataclass(frozen=True)
+class GraphColumns:
+    """What the user has said of that table's columns."""
+
+    label: list[Column]
+    unknown_labels: list[str] | None
+    split: str | None
+    group: Column | None
+    features: list[Column]
+
+    @property
+    def named(self) -> list[str]:
+        names = [*self.label, self.split, self.group, *self.features]
+        return [str(name) for name in names if name is not None]
+
+
+class TabledSet(RawSet):
+    """Graphs that are the rows of `table`, in its order."""
+
+    table: Table
+    columns: GraphColumns
+
+    def read_labels(self, target: Target) -> Labels:
+        if not self.columns.label:
+            raise UserError(f"Name the column of {self.table.name} to predict with --data.label.")
+        label, unknown = self.columns.label, self.columns.unknown_labels
+        return answers.read(self._cells, label, unknown, target, "graphs")
+
+    def own_splits(self) -> dict[Stage, Tensor]:
+        return {} if self.columns.split is None else self._cells.splits(self.columns.split)
+
+    def groups(self) -> Tensor | None:
+        return None if self.columns.group is None else self._cells.groups(self.columns.group)
+
+    def graph_features(self, fitted: Fitted, training: Tensor) -> list[Any]:
+        """Blocks with a row for each node, which repeats its graph's features."""
+        table, owner = self.table, torch.repeat_interleave(self.sizes)
+        if "graph_columns" not in fitted:
+            names = [
+                table.need(name, "See --data.graph_features.") for name in self.columns.features
+            ]
+            rows = table.take(pa.array(owner[training].unique().numpy()))
+            fitted["graph_columns"] = fit_columns(rows, names, {})
+        labels = set(map(table.find, self.columns.label)) if self.columns.features else set()
+        for name in labels & {state["name"] for state in fitted["graph_columns"]}:
+            raise UserError(f"{name} is the label, so it cannot be a feature.")
+        return [block[owner.numpy()] for block in encode_columns(table, fitted["graph_columns"])]
+
+    @property
+    def _cells(self) -> answers.Columns:
+        return answers.Columns([(self.table, len(self.table))])

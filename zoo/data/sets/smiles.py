@@ -1,0 +1,199 @@
+"""The data modules for molecules."""
+
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import torch
+from torch import Tensor
+from torch_geometric import datasets
+
+from zoo.data.base import Fitted
+from zoo.data.cache import cached, fingerprint
+from zoo.data.ids import TEXT, Ids
+from zoo.data.pyg_cache import open_dataset
+from zoo.data.scaling import side_by_side
+from zoo.data.sets import molecules
+from zoo.data.sets.graph_table import GraphColumns, TabledSet
+from zoo.data.sets.module import SPARSE_FROM, SPLITS, GraphSet
+from zoo.data.tables.cells import Decimal
+from zoo.data.tables.options import Columns, listed, texts
+from zoo.data.tables.reading import Readable, read_table
+from zoo.data.tables.table import Column, Dialect, Table, plain_name
+from zoo.errors import UserError, some, unknown
+from zoo.files import data_folder
+from zoo.graph import Graph
+from zoo.notices import tell
+from zoo.registry import register
+
+_SAMPLE = 50
+
+
+@register
+class Smiles(GraphSet):
+    """Your own molecules, from a table of SMILES strings. Needs RDKit.
+
+    Args:
+        path: A table with a row for each molecule.
+        smiles: Its column of SMILES. By default the one that holds them.
+        label: The column to predict, or a list of them. A blank is an unknown label.
+        id: A column that names the molecules in predictions. By default their SMILES.
+        graph_features: Other columns to use, such as a temperature. By default none.
+        unknown_labels: Other texts that mean no label, such as `[NA, "-1"]`.
+        split: `scaffold`, `random`, `kfold`, `group`, or a column that says train, val or test.
+        group: Molecules with the same value here stay in the same part of the split.
+        header: Whether the file has a header, where that cannot be seen.
+        separator: What stands between cells, if not a comma, semicolon, tab or bar.
+        encoding: Of the file, such as `cp1252` or `utf-16`.
+        decimal: The decimal mark, where `1,234` could be read in two ways.
+    """
+
+    def __init__(
+        self,
+        path: Readable,
+        smiles: Column | None = None,
+        label: Columns = None,
+        id: Column | None = None,
+        graph_features: Columns = None,
+        unknown_labels: Columns = None,
+        split: str | None = None,
+        group: Column | None = None,
+        header: bool | None = None,
+        separator: str | None = None,
+        encoding: str = "utf-8",
+        decimal: Decimal | None = None,
+        **kwargs: Any,
+    ) -> None:
+        column = None if split in SPLITS else split
+        super().__init__(split="public" if column else split, **kwargs)
+        self.path, self.smiles, self.id = path, smiles, id
+        self.columns = GraphColumns(
+            listed(label), texts(unknown_labels), column, group, listed(graph_features)
+        )
+        self.dialect = Dialect(header, separator, encoding, decimal)
+
+    @property
+    def title(self) -> str:
+        return self.path.name.partition(".")[0] if isinstance(self.path, Path) else "molecules"
+
+    def source_settings(self) -> dict[str, Any]:
+        return super().source_settings() | {"split": self.columns.split}
+
+    def load(self) -> "Molecules":
+        named = [str(name) for name in ("smiles", self.smiles, self.id) if name is not None]
+        is_molecule = lambda text: molecules.parse(text) is not None  # noqa: E731
+        table = read_table(
+            self.path, "molecules", self.dialect, named + self.columns.named, is_molecule
+        )
+        return Molecules(table, self.smiles, self.id, self.columns)
+
+
+@register
+class MoleculeNet(GraphSet):
+    """One of MoleculeNet's sets, such as ESOL, BACE or BBBP (Wu et al., 2018). Needs RDKit.
+
+    Args:
+        name: Which.
+        root: The data folder. By default `$ZOO_DATA`, or else the user's cache folder.
+    """
+
+    def __init__(self, name: str, root: Path | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if name.lower() not in (known := datasets.MoleculeNet.names):
+            raise unknown("MoleculeNet dataset", name, [each[0] for each in known.values()])
+        self.name, self.root = name.lower(), root
+
+    @property
+    def title(self) -> str:
+        return str(datasets.MoleculeNet.names[self.name][0])
+
+    def load(self) -> "Molecules":
+        dataset = open_dataset(_Download, data_folder(self.root) / "MoleculeNet", name=self.name)
+        table = read_table(Path(dataset.raw_paths[0]), "molecules", Dialect(header=True))
+        *_, smiles, labels = datasets.MoleculeNet.names[self.name]
+        columns = GraphColumns(listed([*table.columns][labels]), None, None, None, [])
+        return Molecules(table, smiles, None, columns, in_published_order=True)
+
+
+class _Download(datasets.MoleculeNet):  # type: ignore[misc]
+    """PyG's class, for its addresses alone: it would drop the rows that it cannot read."""
+
+    def process(self) -> None:
+        pass
+
+    def load(self, *args: Any) -> None:
+        pass
+
+
+class Molecules(TabledSet):
+    def __init__(
+        self,
+        table: Table,
+        smiles: Column | None,
+        names: Column | None,
+        columns: GraphColumns,
+        in_published_order: bool = False,
+    ) -> None:
+        self.table, self.columns, self.in_published_order = table, columns, in_published_order
+        column = (
+            _smiles_column(table) if smiles is None else table.need(smiles, "See --data.smiles.")
+        )
+        self.smiles = table.text(column)
+        strings = self.smiles.to_pylist()
+        self.identity = fingerprint("\n".join(text or "" for text in strings))
+        molecules.rdkit()
+        self.made = cached(lambda: molecules.featurise(strings), self.identity, version("rdkit"))
+        self.sizes, self.twins = self.made["sizes"], self.made["twins"]
+        # A molecule is the same under any name, and in any spelling.
+        self.ids = Ids({"": pa.array(self.twins.numpy()).cast(TEXT)})
+        self.name_column = names
+        if (unread := (self.sizes == 0).numpy()).any():
+            fault = table.fault(column, unread, "no readable molecule", "They are left out.")
+            if unread.all():
+                raise UserError(
+                    f"{str(fault).removesuffix('They are left out.')}See --data.smiles."
+                )
+            tell(
+                f"{fault} All such rows: {some(table.rows[unread], 100)}."
+                if unread.sum() > 3
+                else str(fault)
+            )
+
+    def names(self) -> dict[str, pa.Array]:
+        if self.name_column is None:
+            return {"id": self.smiles}
+        column = self.table.need(self.name_column, "See --data.id.")
+        return {"id": self.table.text(column), "smiles": self.smiles}
+
+    def scaffolds(self) -> Tensor:
+        """Among ring systems that are as common, the lower key is trained on first."""
+        keys: Tensor = self.made["scaffolds"]
+        if not self.in_published_order:
+            return keys
+        distinct, member = keys.unique(return_inverse=True)
+        rows = torch.arange(len(keys)).masked_fill(self.sizes == 0, len(keys))
+        first = torch.zeros_like(distinct).scatter_reduce_(
+            0, member, rows, "amin", include_self=False
+        )
+        return -first[member]
+
+    def graph(self, fitted: Fitted, training: Tensor) -> Graph:
+        made = self.made
+        x = side_by_side(
+            [made["x"], *self.graph_features(fitted, training)], sparse_from=SPARSE_FROM
+        )
+        return Graph(x, made["edge_index"], made["edge_attr"], num_nodes=len(training))
+
+
+def _smiles_column(table: Table) -> str:
+    def holds_molecules(name: str) -> bool:
+        cells = table.text(name).drop_null()[:_SAMPLE].to_pylist()
+        return 2 * sum(molecules.parse(cell) is not None for cell in cells) > len(cells)
+
+    called = [name for name in table.columns if "smiles" in plain_name(name)]
+    found = called or [name for name in table.columns if holds_molecules(name)]
+    if len(found) != 1:
+        could = f"{' or '.join(found)} could" if found else "No column seems to"
+        raise UserError(f"{table.name}: {could} hold the molecules. Name one with --data.smiles.")
+    return found[0]

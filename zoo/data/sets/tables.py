@@ -1,0 +1,230 @@
+"""Many graphs from a user's tables."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+from torch import Tensor
+
+from zoo.data.base import Fitted
+from zoo.data.cache import fingerprint
+from zoo.data.ids import Ids
+from zoo.data.scaling import side_by_side
+from zoo.data.sets.graph_table import GraphColumns, TabledSet
+from zoo.data.sets.module import SPLITS, GraphSet
+from zoo.data.tables.cells import Decimal
+from zoo.data.tables.columns import Kind, encode_columns, fit_columns
+from zoo.data.tables.edges import edge_set
+from zoo.data.tables.options import Columns, listed, texts
+from zoo.data.tables.reading import Readable, content_hash, leading_columns, read_table
+from zoo.data.tables.table import Column, Dialect, Table
+from zoo.errors import UserError
+from zoo.graph import Graph
+from zoo.notices import tell
+from zoo.ops import dense
+from zoo.registry import register
+
+_REPEATS = ("repeats of an id", "Keep one row for each.")
+
+
+@dataclass(frozen=True)
+class SetLayout:
+    """The options of `GraphSetTables` that concern the nodes and the edges."""
+
+    ids: dict[str, Column | None]
+    ignore: list[Column]
+    kinds: dict[str, Kind]
+    directed: bool
+    dialect: Dialect
+
+
+@register
+class GraphSetTables(GraphSet):
+    """Your own graphs, from three tables that share a graph id.
+
+    Unless they are named, the ids are the first columns: the graph's; the graph's and the node's;
+    the graph's and the edge's two ends. A node's id need only be unique within its graph. The
+    other columns of the nodes and the edges are their features.
+
+    Args:
+        graphs: A table with a row for each graph.
+        nodes: A table with a row for each node. Without it, the edges name the nodes.
+        edges: A table with a row for each edge.
+        label: The column of `graphs` to predict, or a list of them. A blank is an unknown label.
+        graph_id: The graphs' ids, in all three tables.
+        node_id: The nodes' ids.
+        source: Where an edge starts.
+        target: Where an edge ends.
+        graph_features: Columns of `graphs` to use. By default none: most tell of the outcome.
+        ignore: Columns of the nodes or the edges that are not to be features.
+        kinds: How to encode columns, where the guess is wrong: `{element: category}`.
+        unknown_labels: Other texts that mean no label, such as `[NA, "-1"]`.
+        directed: Keep the edges' direction, as a feature that tells an edge from its reverse.
+        split: `random`, `kfold`, `group`, or a column that says train, val or test.
+        group: Graphs with the same value here stay in the same part of the split.
+        header: Whether the files have a header, where that cannot be seen.
+        separator: What stands between cells, if not a comma, semicolon, tab or bar.
+        encoding: Of the files, such as `cp1252` or `utf-16`.
+        decimal: The decimal mark, where `1,234` could be read in two ways.
+        day_first: Whether `01/02/2024` is in February.
+    """
+
+    def __init__(
+        self,
+        graphs: Readable,
+        edges: Readable,
+        nodes: Readable | None = None,
+        label: Columns = None,
+        graph_id: Column | None = None,
+        node_id: Column | None = None,
+        source: Column | None = None,
+        target: Column | None = None,
+        graph_features: Columns = None,
+        ignore: Columns = None,
+        kinds: dict[str, Kind] | None = None,
+        unknown_labels: Columns = None,
+        directed: bool = False,
+        split: str | None = None,
+        group: Column | None = None,
+        header: bool | None = None,
+        separator: str | None = None,
+        encoding: str = "utf-8",
+        decimal: Decimal | None = None,
+        day_first: bool | None = None,
+        **kwargs: Any,
+    ) -> None:
+        column = None if split in SPLITS else split
+        super().__init__(split="public" if column else split, **kwargs)
+        given = {"graphs": graphs, "nodes": nodes, "edges": edges}
+        self.files = {role: file for role, file in given.items() if file is not None}
+        self.columns = GraphColumns(
+            listed(label), texts(unknown_labels), column, group, listed(graph_features)
+        )
+        ids = {"graph_id": graph_id, "node_id": node_id, "source": source, "target": target}
+        dialect = Dialect(header, separator, encoding, decimal, day_first)
+        self.layout = SetLayout(ids, listed(ignore), kinds or {}, directed, dialect)
+
+    @property
+    def title(self) -> str:
+        file = self.files["graphs"]
+        return file.name.partition(".")[0] if isinstance(file, Path) else "graphs"
+
+    def source_settings(self) -> dict[str, Any]:
+        return super().source_settings() | {"split": self.columns.split}
+
+    def load(self) -> "TableSet":
+        return TableSet(self.files, self.columns, self.layout)
+
+    def refuse_partial_change(self, changed: Collection[str]) -> None:
+        if (old := [role for role in self.files if role not in changed]) and len(old) < len(
+            self.files
+        ):
+            options = " and ".join(f"--data.{role}" for role in old)
+            raise UserError(f"New graphs need {options} too, even if those are the run's own.")
+
+
+class TableSet(TabledSet):
+    def __init__(
+        self, files: dict[str, Readable], columns: GraphColumns, layout: SetLayout
+    ) -> None:
+        self.columns, self.layout = columns, layout
+        self.identity = fingerprint({role: content_hash(file) for role, file in files.items()})
+        named = [str(name) for name in layout.ids.values() if name is not None]
+        self.table = read_table(files["graphs"], "graphs", layout.dialect, named + columns.named)
+        self.graph_id = self._id_columns(self.table, None)[0]
+        self.ids = Ids({"": self.table.filled(self.graph_id, "a graph's id")})
+        keys = self.ids.text.dictionary_encode().indices.to_numpy()
+        self.table.refuse_repeats(self.graph_id, keys, *_REPEATS)
+        tables = {
+            role: read_table(file, role, layout.dialect, [*named, self.graph_id], self.ids.includes)
+            for role, file in files.items()
+            if role != "graphs"
+        }
+        self.edges, self.nodes = tables["edges"], tables.get("nodes")
+        self.edge_ids = self._id_columns(self.edges, self.graph_id, "source", "target")
+        self._join()
+        if empty := int((self.sizes == 0).sum()):
+            tell(f"{empty:,} graphs of {self.table.name} have no nodes, and are left out.")
+
+    def graph(self, fitted: Fitted, training: Tensor) -> Graph:
+        blocks = self.graph_features(fitted, training)
+        if self.nodes is not None:
+            blocks += self._encode(self.nodes, self.node_ids, training, fitted, "nodes")
+        elif fitted.get("nodes"):
+            raise UserError("The model was trained with --data.nodes. Give the like again.")
+        rows = {"ends": self.ends, "relation": torch.zeros(len(self.ends), dtype=torch.int32)}
+        own = self._encode(self.edges, self.edge_ids, training[self.ends[:, 0]], fitted, "edges")
+        if (features := side_by_side(own)) is not None:
+            rows["features"] = dense(features)
+        edges = edge_set(rows, self.edges.name, len(training), self.layout.directed, reverse=True)
+        backward = edges.pop("edge_type")[:, None].float()
+        if self.layout.directed:
+            edges["edge_attr"] = torch.cat([edges.get("edge_attr", backward[:, :0]), backward], 1)
+        return Graph(side_by_side(blocks), num_nodes=len(training), **edges)
+
+    def _id_columns(self, table: Table, graph_id: str | None, *options: str) -> list[str]:
+        """As they are named; the graph's as in its own table; or else the first that are left."""
+        given = [self.layout.ids[option] for option in ("graph_id", *options)]
+        found = [None if name is None else table.need(name, "It holds ids.") for name in given]
+        if found[0] is None and graph_id is not None and not graph_id.isdigit():
+            found[0] = table.find(graph_id)
+        left = (name for name in leading_columns(table, len(found)) if name not in found)
+        return [name or next(left) for name in found]
+
+    def _join(self) -> None:
+        """Nodes are numbered by graph and then by id, whatever the order of the rows."""
+        graph, *ends = self.edge_ids
+        names = [self.edges.filled(column, "both its ends") for column in ends]
+        owners = [self._owners(self.edges, graph)] * 2
+        if self.nodes is not None:
+            self.node_ids = self._id_columns(self.nodes, self.graph_id, "node_id")
+            names.append(self.nodes.filled(self.node_ids[1], "a node's id"))
+            owners.append(self._owners(self.nodes, self.node_ids[0]))
+        distinct = pc.unique(pa.chunked_array(names)).sort()
+        keys = [
+            owner * len(distinct) + pc.index_in(name, distinct).to_numpy()
+            for owner, name in zip(owners, names, strict=True)
+        ]
+        nodes = np.unique(np.concatenate(keys) if self.nodes is None else keys[2])
+        if self.nodes is not None:
+            self.nodes.refuse_repeats(self.node_ids[1], keys[2], *_REPEATS)
+            for column, key in zip(ends, keys, strict=False):
+                if (absent := ~np.isin(key, nodes)).any():
+                    what = f"no node of their graph in {self.nodes.name}"
+                    raise self.edges.fault(column, absent, what, "Mend them, or add those nodes.")
+            self.nodes = self.nodes.take(pa.array(keys[2].argsort()))
+        self.ends = torch.from_numpy(nodes.searchsorted(np.stack(keys[:2], 1)))
+        self.sizes = torch.from_numpy(
+            np.bincount(nodes // len(distinct), minlength=len(self.table))
+        )
+
+    def _owners(self, table: Table, column: str) -> Any:
+        owners = self.ids.numbers("", table.filled(column, "a graph's id")).numpy()
+        if (owners < 0).any():
+            remedy = "Mend them, or name the column with --data.graph_id."
+            raise table.fault(column, owners < 0, f"no graph of {self.table.name}", remedy)
+        return owners
+
+    def _encode(
+        self, table: Table, ids: list[str], training: Tensor, fitted: Fitted, role: str
+    ) -> list[Any]:
+        if role not in fitted:
+            # A copy of the label beside each node would give it away.
+            of_graphs = [self.table.find(name) for name in self.columns.named]
+            copies = [name for name in of_graphs if name and not name.isdigit()]
+            barred = {*ids, *map(table.find, [*self.layout.ignore, *copies])}
+            kinds = {
+                found: kind
+                for name, kind in self.layout.kinds.items()
+                if (found := table.find(name))
+            }
+            names = [name for name in table.columns if name not in barred]
+            fitted[role] = fit_columns(
+                table.take(pa.array(training.nonzero()[:, 0].numpy())), names, kinds
+            )
+        return encode_columns(table, fitted[role])

@@ -1,0 +1,184 @@
+"""Reads wide and long tables of readings."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+
+from zoo.data.ids import TEXT, Ids
+from zoo.data.signals.series import Grid, Series, empty_values, regular_grid
+from zoo.data.tables.cells import date_readings, plain_numbers, without_missing
+from zoo.data.tables.reading import Readable, read_table, with_first_row_as_header
+from zoo.data.tables.table import Column, Dialect, Table, plain_name
+from zoo.errors import UserError, some
+from zoo.notices import tell
+from zoo.ops.dispatch import Array
+
+_TIME_NAME = re.compile(
+    r"time(stamp|step|point)?|date(time)?|ts|t|step|frame|day|week|month|year|unnamed:?0|index"
+)
+_NODE_NAME = re.compile(r"(node|sensor|station|site|joint|detector)(id|name)?|id")
+# Unix seconds from 1990 to 2100.
+_UNIX = (6.3e8, 4.1e9)
+
+
+@dataclass(frozen=True)
+class SignalLayout:
+    """The options of `SignalTables` that describe its tables of readings."""
+
+    files: dict[str, Readable]
+    time: Column | None
+    node: Column | None
+    channels: list[Column]
+    recording: list[Column]
+    answers: list[Column]
+    ignore: list[Column]
+    missing: float | None
+    dialect: Dialect
+
+    @property
+    def reserved(self) -> list[Column]:
+        return [*self.recording, *self.answers, *self.ignore]
+
+
+def read_series(layout: SignalLayout, is_node: Callable[[str], bool], longest_gap: int) -> Series:
+    """Several files are the channels of wide tables."""
+    parts = {name: _read(layout, name, is_node, longest_gap) for name in sorted(layout.files)}
+    first, *others = parts.values()
+    for other in others:
+        if other.ids.text != first.ids.text or not torch.equal(other.clock, first.clock):
+            raise UserError(
+                f"{first.table.name} and {other.table.name} need the same nodes and times."
+            )
+    values = torch.cat([part.values for part in parts.values()], 2) if others else first.values
+    if layout.missing is not None:
+        values.masked_fill_(values == layout.missing, torch.nan)
+    if count := int(values.isnan().sum()):
+        tell(f"{count:,} of {values.numel():,} readings are missing, and are not scored.")
+    return replace(first, values=values, channels=sum((p.channels for p in parts.values()), ()))
+
+
+def _read(layout: SignalLayout, name: str, is_node: Callable[[str], bool], gap: int) -> Series:
+    named = [layout.time, layout.node, *layout.channels, *layout.reserved]
+    given = [str(each) for each in named if each is not None]
+    table = read_table(layout.files[name], "values", layout.dialect, given)
+    if table.is_headless and layout.dialect.header is None and _starts_with_ids(table, is_node):
+        table = with_first_row_as_header(table)
+    reserved = [table.need(column, "") for column in layout.recording + layout.ignore]
+    reserved += [found for column in layout.answers if (found := table.find(column))]
+    free = [column for column in table.columns if column not in reserved]
+    time = _time_column(table, layout.time, [column for column in free if not is_node(column)])
+    free = [column for column in free if column != time]
+    node = _node_column(table, layout.node, free)
+    keys = [
+        pc.index_in(text := table.filled(c, "its recording"), pc.unique(text).sort()).to_numpy()
+        for c in reserved[: len(layout.recording)]
+    ]
+    recording = (
+        np.unique(np.stack([np.zeros(len(table)), *keys]), axis=1, return_inverse=True)[1]
+        if keys
+        else np.zeros(len(table))
+    )
+    if node is not None and time is None:
+        raise UserError(f"{table.name} has a row for each node and step. Name its --data.time.")
+    grid = regular_grid(table, time, recording, gap)
+    if node is None:
+        ids, channels, values = _wide(table, free, grid, time)
+    else:
+        columns = [table.need(each, "See --data.channels.") for each in layout.channels]
+        columns = columns or sorted(column for column in free if column != node)
+        ids, channels, values = _long(table, node, columns, grid)
+    rows = np.full(len(grid.clock), len(table))
+    np.minimum.at(rows, grid.step, np.arange(len(table)))
+    kept = replace(table, columns={column: table.columns[column] for column in reserved})
+    return Series(
+        values,
+        ids,
+        tuple(f"{name} {channel}".strip() or "value" for channel in channels),
+        torch.from_numpy(grid.recording),
+        torch.from_numpy(grid.clock),
+        grid.pace,
+        time is not None and (_holds_dates(table, time) or _UNIX[0] < grid.clock.min() < _UNIX[1]),
+        kept.take(pa.array(rows, mask=rows == len(table))),
+    )
+
+
+def _wide(
+    table: Table, columns: list[str], grid: Grid, time: str | None
+) -> tuple[Ids, list[str], torch.Tensor]:
+    if time is not None:
+        remedy = (
+            "Keep one. In a long table, name --data.node; for several recordings, --data.subject."
+        )
+        table.refuse_repeats(time, grid.step, "repeats of a time", remedy)
+    if not columns:
+        raise UserError(f"{table.name} has no column of readings.")
+    values = empty_values(len(grid.clock), len(columns), 1)
+    for number, column in enumerate(names := sorted(columns)):
+        values.numpy()[grid.step, number, 0] = table.numbers(column)
+    return Ids({"": pa.array(names, TEXT)}, tuple(columns)), [""], values
+
+
+def _long(
+    table: Table, node: str, columns: list[str], grid: Grid
+) -> tuple[Ids, list[str], torch.Tensor]:
+    text = table.filled(node, "a node")
+    ids = Ids({"": pc.unique(text).sort()}, tuple(pc.unique(text).to_pylist()))
+    nodes: Array = ids.numbers("", text).numpy()
+    remedy = "Keep one. For several recordings, name --data.subject."
+    table.refuse_repeats(node, grid.step * len(ids) + nodes, "repeats of a node at a time", remedy)
+    if not columns:
+        raise UserError(f"{table.name} has no column of readings.")
+    values = empty_values(len(grid.clock), len(ids), len(columns))
+    for number, column in enumerate(columns):
+        values.numpy()[grid.step, nodes, number] = table.numbers(column)
+    return ids, columns, values
+
+
+def _starts_with_ids(table: Table, is_node: Callable[[str], bool]) -> bool:
+    """Whether a first row of numbers is the nodes' ids and not their first readings."""
+    cells = [table.text(column)[0].as_py() for column in table.columns]
+    numbered = [i for i, cell in enumerate(cells) if cell and cell.isdigit()]
+    if len(numbered) < max(len(cells) - 4, 1) or len(set(cells)) < len(cells):
+        return False
+    if all(is_node(cells[i]) for i in numbered):
+        return True
+    unlike = 0
+    for i in numbered:
+        below = plain_numbers(without_missing(table.text(str([*table.columns][i]))[1:200]))
+        below = np.array([0.5]) if below is None else below[np.isfinite(below)]
+        spread, value = np.ptp(below) if len(below) else 0, float(cells[i])
+        unlike += (below != below.round()).mean() > 0.5 or (np.abs(value - below) > spread).all()
+    if 0 < unlike <= len(numbered) / 2:
+        raise UserError(
+            f"{table.name}: the row {some(cells)} could be ids or readings. "
+            "Say which: --data.header true or false"
+        )
+    return unlike > 0
+
+
+def _holds_dates(table: Table, column: str) -> bool:
+    return bool(date_readings(without_missing(table.text(column)[:50]), table.dialect.day_first))
+
+
+def _time_column(table: Table, given: Column | None, free: list[str]) -> str | None:
+    if given is not None:
+        return table.need(given, "See --data.time.")
+    found = [column for column in free[:5] + free[5:][-2:] if _holds_dates(table, column)]
+    found = found or [column for column in free if _TIME_NAME.fullmatch(plain_name(column))]
+    if len(found) > 1:
+        raise UserError(
+            f"{table.name}: the time could be {' or '.join(found)}. Name it with --data.time, and "
+            "list the others in --data.ignore."
+        )
+    return found[0] if found else None
+
+
+def _node_column(table: Table, given: Column | None, free: list[str]) -> str | None:
+    if given is not None:
+        return table.need(given, "See --data.node.")
+    return next((column for column in free if _NODE_NAME.fullmatch(plain_name(column))), None)

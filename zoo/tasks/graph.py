@@ -1,0 +1,135 @@
+"""Tasks that predict something of each graph, or of each sample of signals on one."""
+
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from zoo import ops
+from zoo.errors import UserError
+from zoo.graph import Graph, GraphInfo
+from zoo.graph.samples import tiled
+from zoo.models import Linear
+from zoo.ops.dispatch import widened
+from zoo.options import DropRate, NonNegative, Positive, SearchSpace, Size
+from zoo.registry import register
+from zoo.tasks.base import Task
+from zoo.tasks.labelled import Classifier, Regressor
+from zoo.tasks.optimization import Schedule
+from zoo.tasks.readouts import ReadoutName, make_readout
+from zoo.tasks.signals import sample_vectors
+
+
+class GraphTask(Task):
+    """Pools the nodes' vectors, and applies a perceptron.
+
+    The encoder and each option that is null are chosen for the data, and written to the config.
+
+    Args:
+        readout: How to pool: `sum`, `mean`, `max`, `mean_max`, `attention`, `sort` (SortPool) or
+            `diffpool`.
+        readout_size: How many nodes `sort` keeps, or how many clusters `diffpool` makes.
+        head_dropout: The share of the perceptron's hidden layer to drop.
+        lr: The learning rate.
+        weight_decay: The pull of the weights toward zero.
+        schedule: How the learning rate falls between the warm-up and the last epoch.
+    """
+
+    units = "graphs"
+    max_epochs = 100
+    search_space: ClassVar[SearchSpace] = {
+        "lr": {"low": 3e-4, "high": 1e-2, "log": True},
+        "readout": ["sum", "mean", "mean_max"],
+    }
+
+    def __init__(
+        self,
+        *,
+        readout: ReadoutName | None = None,
+        readout_size: Size = 10,
+        head_dropout: DropRate = 0.2,
+        lr: Positive = 0.003,
+        weight_decay: NonNegative = 0.0,
+        schedule: Schedule = "cosine",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(lr=lr, weight_decay=weight_decay, schedule=schedule, **kwargs)
+        self.readout_size, self.head_dropout = readout_size, head_dropout
+
+    def defaults(self, info: GraphInfo) -> dict[str, Any]:
+        if info.window:
+            return {"encoder": {"class_path": "STDiffusion"}, "readout": "mean_max"}
+        shape = {"num_layers": 4, "dropout": 0.0, "norm": "batch", "jumping_knowledge": "cat"}
+        name = "GINE" if info.num_edge_features else "GIN"
+        return {"encoder": {"class_path": name, "init_args": shape}, "readout": "sum"}
+
+    def build(self, info: GraphInfo) -> None:
+        if self.encoder is not None and not self.encoder.inductive and not info.num_nodes:
+            raise UserError("Each graph has nodes of its own, so none can have a learned vector.")
+        super().build(info)
+
+    def build_head(self, info: GraphInfo) -> None:
+        self.objective = self.make_objective(info)
+        if self.encoder is not None:
+            width = self.encoder.out_channels
+            self.pool = make_readout(self.arguments["readout"], width, self.readout_size)
+            hidden = min(max(width, 32), 128)
+            self.hidden = Linear(self.pool.out_channels, hidden)
+            self.head = Linear(hidden, self.objective.width)
+            # A sum over many nodes would start with outputs far from any label.
+            nn.init.uniform_(self.head.weight, -1e-3, 1e-3)
+
+    def forward(self, batch: Graph) -> Tensor:
+        """The outputs for the batch's graphs."""
+        if self.method is not None:
+            return self.objective.outputs(self.method.score(batch))
+        return self._outputs(self._pooled(batch)[0])
+
+    def loss(self, batch: Graph) -> Tensor:
+        pooled, extra = self._pooled(batch)
+        return self.objective.loss(self._outputs(pooled), batch.y) + extra
+
+    def embed(self, batch: Graph) -> Tensor:
+        """What the perceptron's hidden layer makes of each graph."""
+        if self.encoder is None:
+            raise UserError(f"{type(self.method).__name__} has no vectors. Train an encoder.")
+        return widened(self.hidden(self._pooled(batch)[0]))
+
+    def _pooled(self, batch: Graph) -> tuple[Tensor, Tensor | float]:
+        assert self.encoder is not None
+        if "num_samples" in batch:
+            h = sample_vectors(self.encoder, batch).transpose(0, 1).flatten(0, 1)
+            batch = batch.derived(tiled, copies=batch.num_samples)
+        else:
+            batch = batch if "ptr" in batch else _as_one(batch)
+            h = self.encoder(batch)
+        # A sum over a large graph can overflow 16 bits.
+        with torch.autocast(h.device.type, enabled=False):
+            pooled: tuple[Tensor, Tensor | float] = self.pool(batch, h.to(self.dtype))
+        return pooled
+
+    def _outputs(self, pooled: Tensor) -> Tensor:
+        with torch.autocast(pooled.device.type, enabled=False):
+            hidden = ops.dropout(self.hidden(pooled), self.head_dropout, self.training, relu=True)
+            return widened(self.head(hidden))
+
+
+def _as_one(graph: Graph) -> Graph:
+    batch = graph.edge_index.new_zeros(graph.num_nodes)
+    return graph.replace(batch=batch, ptr=batch.new_tensor([0, len(batch)]))
+
+
+@register
+class GraphClassification(Classifier, GraphTask):
+    """Predicts a class, or several labels, for each graph.
+
+    Selects by accuracy; with two classes or several labels, by AUROC.
+    """
+
+
+@register
+class GraphRegression(Regressor, GraphTask):
+    """Predicts one or several numbers for each graph, and reports errors in their own units.
+
+    Selects by RMSE under the squared loss, and otherwise by MAE.
+    """
