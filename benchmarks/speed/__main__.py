@@ -7,10 +7,10 @@ import re
 from importlib.metadata import distributions
 from pathlib import Path
 
-from benchmarks.speed import links, nodes, tables
+from benchmarks.speed import graphs, links, nodes, tables
 from benchmarks.speed.harness import measure
 
-CASES = nodes.CASES | tables.CASES | links.CASES
+CASES = nodes.CASES | tables.CASES | links.CASES | graphs.CASES
 RESULTS = Path(__file__).with_name("results.json")
 PAGE = Path(__file__).parents[2] / "docs" / "speed.md"
 
@@ -30,7 +30,8 @@ def rows(case, measured):
         values = {name: result[unit] for name, result in measured.items()}
         ours = [shown(name, x, unit) for name, x in values.items() if name not in case.peers]
         peers = [shown(name, values[name], unit) for name in case.peers]
-        ratio = f"{min(values[n] for n in case.peers) / values['zoo']:.1f}×" if peers else ""
+        rivals = [values[name] for name in case.peers if name not in case.references]
+        ratio = f"{min(rivals) / values['zoo']:.1f}×" if rivals else ""
         work = case.work if unit == "seconds" else "Its peak memory"
         yield f"| {work} | {'; '.join(ours)} | {'; '.join(peers)} | {ratio} |"
 

@@ -24,6 +24,8 @@ class Case:
     warm_up: bool = True
     memory: bool = False
     prepare: Callable[[], None] = lambda: None
+    # Contenders that are shown beside the peers, but do not do the same work.
+    references: tuple[str, ...] = ()
     peers: list[str] = field(init=False)
 
     def __post_init__(self):

@@ -12,10 +12,12 @@ from torch import nn
 from torch.func import functional_call
 
 import zoo
+from tests.ops.test_primitives import outputs_and_gradients
 from tests.support import graphs
 from zoo import ops
 from zoo.graph import normalized_adjacency
 from zoo.models import Linear, Step, gat, gcn, gin, sage
+from zoo.models.edge_convs import GatedConv, GINEConv, SoftmaxConv
 
 widths = st.sampled_from([4, 8])
 
@@ -195,3 +197,55 @@ def test_an_edge_of_weight_two_counts_as_two_edges(name, graph):
         rtol=1e-3,
         atol=1e-4,
     )
+
+
+def edge_conv_inputs(graph):
+    graph = graph.replace(edge_attr=torch.randn(graph.num_edges, 3), edge_weight=None)
+    return graph, Step(graph, None, graph.x), zoo.GraphInfo(6, num_edge_features=3)
+
+
+def as_torch(linear):
+    """Of a layer on edges, whose last row of weights is its bias."""
+    layer = nn.Linear(len(linear.weight) - 1, linear.weight.size(1))
+    layer.weight.data, layer.bias.data = linear.weight[:-1].T.detach(), linear.weight[-1].detach()
+    return layer
+
+
+def assert_same_with_gradients(ours, theirs, x):
+    torch.testing.assert_close(
+        outputs_and_gradients(ours, x), outputs_and_gradients(theirs, x), atol=1e-3, rtol=1e-3
+    )
+
+
+@given(graphs())
+def test_gine(graph):
+    graph, step, info = edge_conv_inputs(graph)
+    ours = GINEConv(info, 6)
+    theirs = pyg.GINEConv(nn.Sequential(nn.Linear(6, 6)), edge_dim=3)
+    theirs.nn, theirs.lin = nn.Sequential(ours.first, nn.ReLU(), ours.second), as_torch(ours.edges)
+    peer = lambda x: theirs(x, graph.edge_index, graph.edge_attr)
+    assert_same_with_gradients(lambda x: ours(x, step), peer, graph.x)
+
+
+@given(graphs())
+def test_genconv(graph):
+    graph, step, info = edge_conv_inputs(graph)
+    ours, theirs = SoftmaxConv(info, 6, 0.7), pyg.GENConv(6, 6, t=0.7, edge_dim=3, eps=0)
+    theirs.mlp, theirs.lin_edge = (
+        nn.Sequential(ours.first, nn.ReLU(), ours.second),
+        as_torch(ours.edges),
+    )
+    peer = lambda x: theirs(x, graph.edge_index, graph.edge_attr)
+    assert_same_with_gradients(lambda x: ours(x, step), peer, graph.x)
+
+
+@given(graphs())
+def test_mpnn_is_nnconv_and_a_gru(graph):
+    graph, step, info = edge_conv_inputs(graph)
+    ours, theirs = (
+        GatedConv(info, 6, 4),
+        pyg.NNConv(6, 6, nn.Identity(), root_weight=False, bias=False),
+    )
+    matrices = as_torch(ours.edges)(graph.edge_attr).relu() @ ours.bases.weight.view(4, 36)
+    peer = lambda x: ours.update(theirs(x, graph.edge_index, matrices) + ours.bases.bias, x)
+    assert_same_with_gradients(lambda x: ours(x, step), peer, graph.x)

@@ -135,3 +135,23 @@ def test_dropout_follows_the_seed_and_not_the_threads():
 
 def test_dropout_does_not_hide_nan():
     assert ops.dropout(torch.full((100,), torch.nan), 0.5, relu=True).isnan().all()
+
+
+@pytest.mark.parametrize("rows", [2, 300, 70_000])
+def test_fused_batch_norm_is_torchs(rows):
+    x, found = torch.randn(rows, 64) * 3 + 1000 * torch.arange(64).eq(5), []
+    for forms, dtype in ((nullcontext, torch.float32), (ops.reference_forms, torch.float64)):
+        norm = torch.nn.BatchNorm1d(64, dtype=dtype)
+        norm.weight.data, norm.bias.data = torch.arange(128.0, dtype=dtype).cos().chunk(2)
+        with forms():
+            out = ops.batch_norm_relu(own := x.to(dtype, copy=True).requires_grad_(), norm)
+        out.square().mean(0).sum().backward()
+        gradients = [own.grad * rows, norm.weight.grad, norm.bias.grad]
+        found.append([out, *gradients, norm.running_mean, norm.running_var])
+    torch.testing.assert_close(*found, rtol=2e-3, atol=2e-3, check_dtype=False)
+
+
+@given(graphs())
+def test_the_rectified_sum_matches_its_pytorch_form(graph):
+    pattern, terms = adjacency(graph).pattern, torch.randn(graph.num_edges, 6)
+    assert_forms_agree(lambda x, terms: ops.rectified_sum(pattern, x, terms), graph.x, terms)

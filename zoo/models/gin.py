@@ -36,7 +36,8 @@ class GINConv(Conv):
 
     def _gather(self, x: Tensor, step: Step) -> Tensor:
         own = ops.dense(ops.first_rows(x, step.rows))
-        return step.aggregate(adjacency, x) + (own if self.eps is None else (1 + self.eps) * own)
+        total = ops.spmm(step.matrix(adjacency, x), x)
+        return total.add_(own if self.eps is None else (1 + self.eps) * own)
 
 
 @register

@@ -186,7 +186,9 @@ class _Block(nn.Module):
         if self.skip is not None:
             h = self.skip.add_product(h, ops.first_rows(x, step.rows))
         fused = self.activation is nn.functional.relu and not self.norm_last
-        if self.norm_last:
+        if fused and isinstance(self.norm, nn.BatchNorm1d):
+            h, fused = ops.batch_norm_relu(h, self.norm), False
+        elif self.norm_last:
             h = self.norm(self.activation(h))
         else:
             h = self.norm(h) if fused else self.activation(self.norm(h))

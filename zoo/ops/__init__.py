@@ -5,9 +5,11 @@ from zoo.ops.attention import attend, pair_scores
 from zoo.ops.dispatch import lasting, reference_forms
 from zoo.ops.dropout import dropout
 from zoo.ops.messages import rectified_sum
+from zoo.ops.norm import batch_norm_relu
 from zoo.ops.pair_vectors import PairTerms, pair_dots, pair_terms
 from zoo.ops.pairs import common_neighbours, contains, distances
 from zoo.ops.ranking import count_above
+from zoo.ops.spans import take_runs
 from zoo.ops.sparse import Features, Pattern, SparseMatrix, dense, first_rows
 from zoo.ops.walks import Walker
 
@@ -18,6 +20,7 @@ __all__ = [
     "SparseMatrix",
     "Walker",
     "attend",
+    "batch_norm_relu",
     "common_neighbours",
     "contains",
     "count_above",
@@ -33,4 +36,5 @@ __all__ = [
     "rectified_sum",
     "reference_forms",
     "spmm",
+    "take_runs",
 ]

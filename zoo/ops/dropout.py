@@ -14,7 +14,9 @@ _BLOCK = 1024
 
 def dropout(x: Tensor, p: float, training: bool = True, relu: bool = False) -> Tensor:
     """`F.dropout(x.relu() if relu else x)`. The mask follows torch's seed, not the thread count."""
-    if not (training and p > 0 and has_kernel(x)):
+    if not (training and p > 0):
+        return x.relu() if relu else x
+    if not has_kernel(x):
         return torch.nn.functional.dropout(x.relu() if relu else x, p, training)
     out: Tensor = _Dropout.apply(x.float(), p, int(torch.randint(1 << 62, ())), relu)
     return out.to(x.dtype)

@@ -50,7 +50,9 @@ class Progress(Callback):
         score, loss = scores[self.metric], scores.get("val/loss", math.inf)
         self.waited += 1
         # A perfect ranking can come long before the probabilities are of use.
-        surer = self.best is not None and score == self.sign == 1 and loss < self.best.get("loss", 0)
+        surer = (
+            self.best is not None and score == self.sign == 1 and loss < self.best.get("loss", 0)
+        )
         if self.best is None or self.sign * score > self.sign * self.best["score"] or surer:
             self.waited = 0
             self.best = {

@@ -105,7 +105,7 @@ class GraphSet(DataModule):
             graph, self._needs = self._packed.graph, needs
             with lasting():
                 prepared = graph.replace(**(needs.prepare(graph) if needs.prepare else {}))
-            self.packed = Packed(prepared, self._packed.nodes, self._packed.edges)
+            self.packed = Packed(prepared.contiguous(), self._packed.borders)
 
     def train_dataloader(self) -> GraphBatches:
         return self._loader("train")

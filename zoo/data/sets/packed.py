@@ -4,12 +4,14 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from zoo.graph import Graph
 from zoo.graph.structure import edge_attributes
-from zoo.ops import Pattern, SparseMatrix
+from zoo.ops import SparseMatrix, take_runs
 
 
 @dataclass(frozen=True)
@@ -18,41 +20,42 @@ class Packed:
 
     Attributes:
         graph: All of them.
-        nodes: A row for each graph, with an entry for each of its nodes.
-        edges: The same for its edges.
+        borders: `[2, graphs + 1]`: where each one's nodes start, and where its edges do.
     """
 
     graph: Graph
-    nodes: Pattern
-    edges: Pattern
+    borders: Tensor
 
     @staticmethod
     def of(graph: Graph, sizes: Tensor) -> "Packed":
         """From a graph whose nodes are those of graphs of these sizes, one graph after another."""
         target, order = graph.edge_index[1].sort(stable=True)
-        none = torch.zeros(0, dtype=torch.int32)
-        nodes = Pattern.of_counts(sizes, none, 0)
-        edges = Pattern(torch.searchsorted(target, nodes.rowptr.long()).int(), none, 0)
-        return Packed(graph.replace(**edge_attributes(graph, order)), nodes, edges)
+        nodes = F.pad(sizes.cumsum(0), (1, 0))
+        borders = torch.stack([nodes, torch.searchsorted(target, nodes)])
+        return Packed(graph.replace(**edge_attributes(graph, order)).contiguous(), borders)
 
     def __len__(self) -> int:
-        return self.nodes.shape[0]
+        return self.borders.size(1) - 1
 
     def __getitem__(self, graphs: Tensor) -> Graph:
         """These graphs as one, with `batch` and `ptr` as PyG has them."""
-        nodes, ptr, batch = self.nodes.spans(graphs)
-        edges, _, owner = self.edges.spans(graphs)
-        shift = (ptr[:-1] - self.nodes.rowptr[graphs]).long().index_select(0, owner)
-        attributes = {"batch": batch, "ptr": ptr.long(), "num_nodes": len(nodes)}
+        starts = self.borders[:, graphs]
+        counts = self.borders[:, graphs + 1] - starts
+        ptrs = F.pad(counts.cumsum(1), (1, 0))
+        (nodes, edges), sizes = zip(starts, ptrs, strict=True), ptrs[:, -1].tolist()
+        batch = torch.from_numpy(np.repeat(np.arange(len(graphs)), counts[0].numpy()))
+        attributes = {"batch": batch, "ptr": nodes[1], "num_nodes": sizes[0]}
         for name, value in self.graph.stored.items():
             if name == "edge_index":
-                attributes[name] = (
-                    torch.stack([end.index_select(0, edges) for end in value]) + shift
-                )
+                attributes[name], shift = value.new_empty(2, sizes[1]), nodes[1][:-1] - nodes[0]
+                for ends, out in zip(value, attributes[name], strict=True):
+                    take_runs(ends, *edges, out, shift)
             elif isinstance(value, Tensor):
-                attributes[name] = value.index_select(0, edges if name[:5] == "edge_" else nodes)
+                per_edge = name.startswith("edge_")
+                out = value.new_empty(sizes[per_edge], *value.shape[1:])
+                attributes[name] = take_runs(value, *(edges if per_edge else nodes), out)
             elif isinstance(value, SparseMatrix):
-                attributes[name] = value[nodes]
+                attributes[name] = value[(nodes[0] - nodes[1][:-1])[batch] + torch.arange(sizes[0])]
         return Graph(**attributes)
 
 

@@ -20,7 +20,6 @@ _PLAIN = {
     "criterion": "binary",
     "num_negatives": 1,
     "regularization": 0.0,
-    "relation_loss": 0.0,
     "lr": 0.005,
     "weight_decay": 0.0,
     "optimizer": "adam",

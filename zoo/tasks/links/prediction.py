@@ -42,7 +42,6 @@ class LinkPrediction(PairTask):
         num_negatives: How many for each link.
         remove_targets: Take each batch's links out of the graph that the encoder reads.
         regularization: The weight of the N3 penalty on the vectors of typed links.
-        relation_loss: The weight of also predicting a typed link's relation from its ends.
         top_k: The length of the list that recall and NDCG judge.
     """
 
@@ -59,7 +58,6 @@ class LinkPrediction(PairTask):
         num_negatives: Size | None = None,
         remove_targets: bool = True,
         regularization: NonNegative | None = None,
-        relation_loss: NonNegative | None = None,
         top_k: Size = 20,
         lr: Positive | None = None,
         weight_decay: NonNegative | None = None,
@@ -143,12 +141,9 @@ class LinkPrediction(PairTask):
         scores = scorer.against_all(batch, z, batch.query_index, batch.query_type)
         chances = of_right_type(scores, batch).log_softmax(1, dtype=torch.float32)
         loss = -chances[row, node].mean()
-        ends = [z.index_select(0, each) for each in (batch.query_index[row], node)]
-        relations = batch.query_type[row]
-        if weight := self.arguments["relation_loss"]:
-            loss = loss + weight * F.cross_entropy(scorer.against_relations(*ends), relations)
         if weight := self.arguments["regularization"]:
-            factors = [*ends, scorer.relations.index_select(0, relations)]
+            factors = [z.index_select(0, ends) for ends in (batch.query_index[row], node)]
+            factors.append(scorer.relations.index_select(0, batch.query_type[row]))
             loss = loss + weight * sum(scorer.cubed_norms(widened(x)).mean() for x in factors)
         return loss
 

@@ -88,10 +88,6 @@ class DistMult(Dot):
     def product(self, first: Tensor, second: Tensor) -> Tensor:
         return first * second
 
-    def against_relations(self, source: Tensor, target: Tensor) -> Tensor:
-        """`[pairs, 2 R]`."""
-        return (source * target) @ self.relations.T
-
     def cubed_norms(self, x: Tensor) -> Tensor:
         """Of each row, for the N3 penalty (Lacroix et al., 2018)."""
         return x.abs().pow(3).sum(1)
@@ -103,10 +99,6 @@ class ComplEx(DistMult):
     def product(self, first: Tensor, second: Tensor) -> Tensor:
         (a, b), (c, d) = first.chunk(2, 1), second.chunk(2, 1)
         return torch.cat([a * c - b * d, a * d + b * c], 1)
-
-    def against_relations(self, source: Tensor, target: Tensor) -> Tensor:
-        real, imaginary = source.chunk(2, 1)
-        return self.product(torch.cat([real, -imaginary], 1), target) @ self.relations.T
 
     def cubed_norms(self, x: Tensor) -> Tensor:
         real, imaginary = x.chunk(2, 1)
