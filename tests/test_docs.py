@@ -7,6 +7,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from tests.graph_sets import molecule_frame, signal_frames
+from tests.links import link_frame
 from tests.support import ROOT, results
 from zoo import registry
 
@@ -45,6 +47,26 @@ def test_the_commands_run(follow, page, made):
     for code in blocks(page, "python"):
         exec(code, {})
     assert list(Path(made).rglob("results.json"))
+
+
+@pytest.mark.parametrize(
+    ("page", "made", "rows"),
+    [
+        ("links.md", "expected.csv", 4),
+        ("graphs.md", "predictions.csv", 4),
+        ("signals.md", "next.csv", 15),
+    ],
+)
+def test_a_tasks_guide_ends_with_predictions(follow, page, made, rows):
+    tables = {"ratings": link_frame(), "wanted": link_frame()[:4], "molecules": molecule_frame()}
+    tables |= {
+        "new": molecule_frame(4),
+        **dict(zip(("speeds", "roads"), signal_frames(), strict=True)),
+    }
+    for name, frame in tables.items():
+        frame.to_csv(f"{name}.csv", index=False)
+    follow(page, " --trainer.max_epochs 2")
+    assert pd.read_csv(made).prediction.notna().sum() == rows
 
 
 def test_tables_from_python(follow):

@@ -3,7 +3,7 @@ config: link/{dataset}/complex
 seeds: 1
 datasets:
   fb15k237: {models: [complex, popularity]}
-  umls:
+  umls: {seeds: 5}
 models:
   complex:
   distmult: {model.scorer: distmult}

@@ -2,12 +2,18 @@ import pytest
 import yaml
 
 import zoo
+from tests.graph_sets import molecule_frame, signal_frames
+from tests.links import link_tables
 from tests.models.test_contract import BUILT_IN
 from tests.support import Toy
 from zoo.runs.arguments import values
 from zoo.runs.lightning_cli import ZooCLI
 from zoo.runs.many.suite import suite_entries
 from zoo.runs.recipes import recipe_file, recipe_names, suite_names
+
+MOLECULES = molecule_frame().assign(y=lambda rows: rows.oxygens // 2)
+# These are for other tasks, on whose leaderboards they stand.
+NOT_FOR_NODES = {"Embeddings", "LightGCN", "GINE", "MPNN", "GENConv", "TGCN", "STDiffusion"}
 
 
 def assert_no_key_repeats(node):
@@ -23,17 +29,23 @@ def test_every_recipe_runs_on_tiny_data(name, monkeypatch):
     assert_no_key_repeats(yaml.compose(recipe_file(name).read_text()))
     for source in (zoo.Planetoid, zoo.Heterophilous, zoo.Digits):
         monkeypatch.setattr(source, "load", lambda _: Toy().load())
+    monkeypatch.setattr(zoo.Triples, "load", lambda _: link_tables("typed").load())
+    for source in (zoo.TUDataset, zoo.MoleculeNet):
+        monkeypatch.setattr(source, "load", lambda _: zoo.Smiles(MOLECULES, label="y").load())
+    signals = zoo.SignalTables(*signal_frames(100)).source
+    monkeypatch.setattr(zoo.SignalTables, "source", signals)
     results = zoo.fit(name, trainer={"max_epochs": 2}).results
-    assert 0 <= results["test"]["accuracy"] <= 1
+    assert results["val"][results["monitor"].removeprefix("val/")] >= 0
+    assert results["test"].keys() == results["val"].keys()
 
 
 @pytest.mark.parametrize("dataset", ["cora", "citeseer", "pubmed", "minesweeper", "tolokers"])
 def test_every_encoder_has_a_recipe(dataset):
-    texts = [recipe_file(name).read_text() for name in recipe_names() if f"/{dataset}/" in name]
+    texts = [recipe_file(name).read_text() for name in recipe_names() if f"node/{dataset}/" in name]
     assert all(
         any(f"class_path: {name}\n" in text for text in texts)
         for name in BUILT_IN
-        if name not in ("Embeddings", "LightGCN")
+        if name not in NOT_FOR_NODES
     )
 
 

@@ -5,6 +5,7 @@ import optuna
 import pytest
 
 import zoo
+from tests.graph_sets import Shapes
 from tests.support import TOY, results
 from zoo.registry import parts
 from zoo.runs.arguments import split
@@ -89,3 +90,12 @@ def test_every_search_space_holds_only_valid_settings(name, cls):
         own = {key.removeprefix(prefix): drawn[key] for key in drawn if key.startswith(prefix)}
         assert own.keys() == cls.search_space.keys()
         assert own.items() <= cls(**own).arguments.items()
+
+
+@pytest.mark.parametrize(
+    "model", ["LinkPrediction --data Toy", f"GraphClassification --data {Shapes.__name__}"]
+)
+def test_an_encoder_that_the_data_chose_is_tuned(zoo_command, model):
+    zoo_command(f"tune --model {model} --trainer.max_epochs 1 --trials 2 --out study")
+    assert "model.encoder.hidden_channels" in Path("study/trials.csv").read_text()
+    zoo_command("fit --config study/best.yaml")

@@ -1,4 +1,4 @@
-"""Remembers which nodes or graphs a run was given labels for, so that no later run is scored on them."""
+"""Remembers whose labels a run was given, so that no later run is scored on them."""
 
 import itertools
 from typing import Any, Protocol

@@ -52,7 +52,7 @@ class RawGraph:
         return None
 
     def graph_at(self, fitted: Fitted, view: View) -> Graph:
-        """The part of the graph that a view shows, with `n_id`. What `fitted` lacks is fitted on it."""
+        """What a view shows, with `n_id`. What `fitted` lacks is fitted on it."""
         raise NotImplementedError
 
     def own_splits(self) -> dict[Stage, Tensor]:

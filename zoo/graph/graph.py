@@ -22,7 +22,7 @@ def is_supervision(name: str) -> bool:
 
 
 def structural(function: F) -> F:
-    """Mark a function for `Graph.derived` that does not read `x`, so new features keep its result."""
+    """Mark a function for `Graph.derived` that does not read `x`, so a new `x` keeps it."""
     function.is_structural = True  # type: ignore[attr-defined]
     return function
 

@@ -78,7 +78,7 @@ class Method(Part, nn.Module):
     Attributes:
         uses: Which of `edge_weight`, `edge_attr` and `edge_type` it reads.
         inductive: Whether it can score nodes of a graph other than the one it was fitted on.
-        targets: What it can predict: `nodes`, `edges`, `links`, `typed links`, `graphs` or `future`.
+        targets: Which it predicts of `nodes`, `edges`, `links`, `typed links`, `graphs`, `future`.
     """
 
     kind = "method"

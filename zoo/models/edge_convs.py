@@ -91,7 +91,7 @@ class SoftmaxConv(GINEConv):
 
 @register
 class GENConv(_EdgeStack):
-    """DeeperGCN's layers, which learn an aggregation between the mean and the max (Li et al., 2020).
+    """Learns an aggregation between the mean and the max, as in DeeperGCN (Li et al., 2020).
 
     Args:
         sharpness: Where it starts: near 0 is the mean, and a large value the max.

@@ -23,7 +23,7 @@ class LinkMethod(Method):
     def score(self, graph: Graph) -> Tensor:
         """A score for each of `graph.pair_index`."""
         sources, row = graph.pair_index[0].unique(return_inverse=True)
-        scores = graph.pair_index.new_zeros(len(row), dtype=torch.float32)
+        scores = torch.zeros(len(row), device=row.device)
         size = max(_SCORES_AT_ONCE // graph.num_nodes, 1)
         for start in range(0, len(sources), size):
             asked = sources[start : start + size]

@@ -1,4 +1,4 @@
-"""What two nodes of a graph share. Patterns here are symmetric, with each row's columns in order."""
+"""What two nodes share. Patterns here are symmetric, with each row's columns in order."""
 
 import numpy as np
 import torch

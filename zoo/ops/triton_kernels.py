@@ -1,4 +1,4 @@
-"""The GPU forms. A program takes a row, gathers a block of its entries at a time, and sums in 32 bits.
+"""The GPU forms. A program gathers a block of entries at a time, and sums in 32 bits.
 
 Only this module imports Triton, which comes with torch's CUDA builds for Linux.
 """

@@ -25,8 +25,8 @@ def sample_vectors(encoder: Encoder, batch: Graph) -> Tensor:
         out: Tensor = encoder(batch)
         return out
     copies = batch.derived(tiled, copies=batch.num_samples)
-    out = encoder(copies.replace(x=batch.x.transpose(0, 1).flatten(0, 1)))
-    return out.view(batch.num_samples, batch.num_nodes, -1).transpose(0, 1)
+    each: Tensor = encoder(copies.replace(x=batch.x.transpose(0, 1).flatten(0, 1)))
+    return each.view(batch.num_samples, batch.num_nodes, -1).transpose(0, 1)
 
 
 @register

@@ -166,6 +166,7 @@ def test_labelled_windows_that_are_split_by_time_share_no_step():
         (VALUES.assign(s2="fast"), EDGES, {}, "not numbers"),
         (VALUES.drop(columns="s4"), EDGES, {}, "no node of the values"),
         (VALUES, -MATRIX, {}, "negative weights"),
+        (LONG.assign(y=LONG["Sensor ID"]), EDGES, {"label": "y"}, "unlike another of their step"),
         (VALUES[:12], EDGES, {}, "leaves no window"),
         (VALUES, EDGES, {"split": "subject"}, "--data.subject"),
         (VALUES, EDGES, {"forecast": "flow"}, "no channel 'flow'"),

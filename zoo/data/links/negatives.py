@@ -71,8 +71,8 @@ class Negatives:
         nearby = sources.clone()
         linked = self._adjacency.pattern.rowptr.diff()[sources] > 0
         walks = ops.Walker(self._adjacency, generator).walks(sources[linked], 4)
-        short = torch.rand(len(walks), generator=generator) < 0.5
-        nearby[linked] = torch.where(short & (not self.relation.bipartite), *walks[:, 2:].T)
+        short = torch.rand(len(walks), generator=generator) < 0.5 * (not self.relation.bipartite)
+        nearby[linked] = torch.where(short, walks[:, 2], walks[:, 3])
         return nearby
 
     @cached_property

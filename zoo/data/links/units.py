@@ -1,5 +1,6 @@
 """What the tasks on pairs share: a split of links, the graphs that it shows, and a guard."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -83,7 +84,7 @@ class PairUnits(Units):
             yield self.views["train"], rows, True
 
     def ends_in(self, graph: Graph, rows: Tensor) -> Tensor:
-        """These rows' ends as the graph numbers them. Rows with an end that it lacks are left out."""
+        """These rows' ends as the graph numbers them, less the rows with an end that it lacks."""
         place = torch.full((self.links.num_nodes,), -1)
         place[graph.n_id.cpu()] = torch.arange(graph.num_nodes)
         ends = place[self.links.ends[:, rows]]
@@ -107,7 +108,7 @@ class PairUnits(Units):
         return {stage: leaks.sample(keys[rows]) for stage, rows in used.items()}
 
     def _refuse_overlap(self, keys: Tensor, earlier: dict[str, Tensor], what: str) -> None:
-        for used, held_out in (("train", "val"), ("train", "test"), ("val", "test")):
+        for used, held_out in itertools.combinations(STAGES, 2):
             if used in earlier and torch.isin(keys[self.targets[held_out]], earlier[used]).any():
                 raise UserError(
                     f"The run that made these weights has seen {what} of this split's {held_out} "

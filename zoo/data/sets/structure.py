@@ -30,7 +30,7 @@ def structure_features(graph: Graph, sizes: Tensor, name: SetStructure) -> Tenso
 
 
 def _returns(walk: SparseMatrix, sizes: Tensor) -> Tensor:
-    """The chance that a random walk is back at its start after 2, 3, ... steps (Dwivedi et al., 2022).
+    """The chance that a walk is back at its start after 2, 3, ... steps (Dwivedi et al., 2022).
 
     The k-th nodes of all graphs walk in one column, since they can never meet.
     """

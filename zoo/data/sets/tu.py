@@ -31,7 +31,8 @@ class TUDataset(GraphSet):
         super().__init__(**kwargs)
         if Path(name).name != name or name.startswith("."):
             raise UserError(f"{name!r} is no dataset's name. To give a folder, use --data.root.")
-        self.name, self.root, self.attributes = name, root, attributes
+        self.name: str = name
+        self.root, self.attributes = root, attributes
 
     @property
     def title(self) -> str:

@@ -1,5 +1,6 @@
 """The data module for signals on a fixed graph."""
 
+import itertools
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,10 @@ from torch import Tensor
 
 from zoo.data import splits
 from zoo.data.base import STAGES, DataModule, Stage, Target
-from zoo.data.cache import fingerprint, hashed
-from zoo.data.ids import Ids
+from zoo.data.cache import fingerprint
 from zoo.data.signals.network import Network
 from zoo.data.signals.reading import SignalLayout, read_series
-from zoo.data.signals.series import Series
+from zoo.data.signals.source import Signals
 from zoo.data.signals.split import recording_parts, time_parts, window_ends
 from zoo.data.signals.windows import WindowBatches, Windows, cycle_steps, fit_signals
 from zoo.data.tables import answers
@@ -21,24 +21,13 @@ from zoo.data.tables.cells import Decimal
 from zoo.data.tables.options import Columns, listed, texts
 from zoo.data.tables.reading import Readable
 from zoo.data.tables.table import Column, Dialect
-from zoo.errors import UserError, some, unknown
-from zoo.graph import Graph, GraphInfo, Needs
+from zoo.errors import UserError
+from zoo.graph import GraphInfo, Needs
 from zoo.ops import lasting
 from zoo.options import Count, DropRate, Size
 from zoo.registry import register
 
 _SPLITS = ("time", "subject", "condition")
-
-
-class Signals:
-    """The readings and their graph."""
-
-    def __init__(self, series: Series, graph: Graph) -> None:
-        self.series, self.graph = series, graph.replace(n_id=torch.arange(graph.num_nodes))
-        cells = [series.table.text(name).to_pylist() for name in series.table.columns]
-        self.identity = fingerprint(
-            graph, series.values, series.clock, series.recording, repr(cells)
-        )
 
 
 @register
@@ -47,7 +36,7 @@ class SignalTables(DataModule):
 
     Args:
         values: A wide table, with a row for each step and a column for each node; several of those
-            by channel, `{speed: FILE, flow: FILE}`; or a long one, with a row for each node and step.
+            by channel, `{speed: FILE, flow: FILE}`; or a long one, with a row for each reading.
         edges: A list of edges between those nodes, or an adjacency matrix. A matrix with no ids
             follows the order in which `values` first gives the nodes.
         window: How many steps a model reads.
@@ -121,7 +110,8 @@ class SignalTables(DataModule):
         self.split = split or next(iter(self.keys), "time")
         if self.split in _SPLITS[1:] and self.split not in self.keys:
             raise UserError(f"A split by {self.split} needs its column. Give --data.{self.split}.")
-        self.label, self.unknown_labels = listed(label), texts(unknown_labels)
+        self.label: list[Column] = listed(label)
+        self.unknown_labels = texts(unknown_labels)
         self.layout = SignalLayout(
             values if isinstance(values, dict) else {"": values},
             time,
@@ -137,8 +127,8 @@ class SignalTables(DataModule):
         self.window, self.horizon, self.stride, self.period = window, horizon, stride, period
         self.forecast, self.split_index = texts(forecast), split_index
         self.sizes, self.batch_size = (val_size, test_size), batch_size
-        # The ends of the windows to predict for.
-        self.selected: Tensor | None = None
+        # A label for each step, or the channels to forecast.
+        self.answers: Tensor | list[int] | None = None
 
     @property
     def title(self) -> str:
@@ -162,33 +152,26 @@ class SignalTables(DataModule):
         if units not in ("future", "graphs"):
             raise UserError(f"{self.title} is signals; it cannot serve a task on {units}.")
         series, graph = self.source.series, self.source.graph
-        self.ahead, self.answers, facts = self.horizon * (units == "future"), None, {}
-        if units == "future":
-            self.answers = channels = self._forecast_channels()
-            facts = {
-                "label_kind": "value",
-                "label_names": tuple(series.channels[c] for c in channels),
-            }
+        self.ahead = self.horizon if units == "future" else 0
+        facts: dict[str, Any] = {}
+        if self.ahead:
+            self.answers = channels = self.source.channel_numbers(self.forecast)
+            names = tuple(series.channels[number] for number in channels)
+            facts = {"label_kind": "value", "label_names": names}
             facts["forecast_channels"] = tuple(channels)
             known = series.values[:, :, channels].isfinite().flatten(1).any(1)
         elif split and target is not None:
-            if not self.label:
-                raise UserError("Name the column of --data.values to predict with --data.label.")
-            labels = answers.read(
-                self._cells, self.label, self.unknown_labels, target, "steps"
-            ).numbered_as(classes)
+            labels = self.source.labels(self.label, self.unknown_labels, target).numbered_as(
+                classes
+            )
             self.answers, known = labels.values, labels.known
             facts = {"label_kind": labels.kind, "label_names": labels.names}
         if split:
             self._split(known)
         if not self.fitted:
             self.fitted["signals"] = fit_signals(series, self.part == 0, self.period)
-            self.fitted |= {
-                "ids": series.ids.pack(),
-                "channels": series.channels,
-                "pace": series.pace,
-            }
-        self._refuse_other_signals()
+            self.fitted |= self.source.description()
+        self.source.refuse_unlike(self.fitted)
         with lasting():
             self.windows = Windows(graph, series, self.fitted["signals"], self.window, self.horizon)
         self._needs: Needs | None = None
@@ -244,56 +227,32 @@ class SignalTables(DataModule):
         return ends
 
     def training_labels(self) -> Tensor:
-        return (
-            self.answers[self.parts["train"] - 1]
-            if isinstance(self.answers, Tensor)
-            else self.fitted["signals"]["spread"][:, self.answers]
-        )
+        """For a forecast, each node's spread in each channel to forecast."""
+        if isinstance(self.answers, Tensor):
+            return self.answers[self.parts["train"] - 1]
+        spread: Tensor = self.fitted["signals"]["spread"]
+        return spread[:, self.answers]
 
     def supervised(self) -> dict[str, Any]:
-        steps = {
-            stage: self._step_keys[self.part == n].unique() for n, stage in enumerate(STAGES[:2])
-        }
-        return {"units": "steps", "steps": steps}
+        return {"units": "steps", "steps": self._step_keys(STAGES[:2])}
 
     def refuse_leak(self, earlier: dict[str, Any]) -> None:
-        for used, held_out in (
-            (("train", 1), ("train", 2), ("val", 2)) if "steps" in earlier else ()
-        ):
-            # Steps at which nothing was read, or nothing moved, can be alike by chance.
-            seen = torch.isin(self._step_keys[self.part == held_out], earlier["steps"][used])
-            if (
-                seen
-                & ~torch.isin(
-                    self._step_keys[self.part == held_out],
-                    self._step_keys[self.part == STAGES.index(used)],
-                )
-            ).any():
+        keys = self._step_keys(STAGES)
+        for used, held_out in itertools.combinations(STAGES, 2) if "steps" in earlier else ():
+            seen = keys[held_out][torch.isin(keys[held_out], earlier["steps"][used])]
+            # Two recordings can have a step alike by chance. Then this split has it twice too.
+            if not torch.isin(seen, keys[used]).all():
                 raise UserError(
-                    f"Some {STAGES[held_out]} steps were in the {used} period of the run that made "
-                    "these weights, so their score would be too good. Use that run's split."
+                    f"Some {held_out} steps were in the {used} period of the run that made these "
+                    "weights, so their score would be too good. Use that run's split."
                 )
 
     def has_fitted_nodes(self) -> bool:
         return True
 
-    @property
-    def _cells(self) -> answers.Columns:
-        return answers.Columns([(self.source.series.table, len(self.source.series))])
-
-    @cached_property
-    def _step_keys(self) -> Tensor:
-        series = self.source.series
-        return hashed(series.values.double().nansum((1, 2)).numpy()) * 31 + hashed(
-            series.clock.numpy()
-        )
-
-    def _forecast_channels(self) -> list[int]:
-        names = [name.lower() for name in self.source.series.channels]
-        for name in self.forecast or []:
-            if name.lower() not in names:
-                raise unknown("channel", name, self.source.series.channels)
-        return [names.index(name.lower()) for name in self.forecast or names]
+    def _step_keys(self, stages: tuple[Stage, ...]) -> dict[Stage, Tensor]:
+        keys = self.source.step_keys
+        return {stage: keys[self.part == STAGES.index(stage)].unique() for stage in stages}
 
     def _split(self, known: Tensor) -> None:
         series = self.source.series
@@ -302,10 +261,10 @@ class SignalTables(DataModule):
                 raise UserError("There is one split by time. Leave out split_index.")
             self.part = time_parts(series, *self.sizes)
         elif self.split in self.keys:
-            groups = self._cells.groups(self.keys[self.split])
+            groups = self.source.cells.groups(self.keys[self.split])
             self.part = recording_parts(series, groups, *self.sizes, self.split_index, self.split)
         else:
-            self.part = self._cells.values(self.split, answers.stages).long()
+            self.part = self.source.cells.values(self.split, answers.stages).long()
         ends = window_ends(series, self.part, self.window, self.ahead, self.stride)
         scored = known.float().cumsum(0)
         last = ends + self.ahead - 1
@@ -319,24 +278,6 @@ class SignalTables(DataModule):
                     f"{len(series):,}, for {name}. Give more readings, or shorten the window."
                 )
         self.fingerprint = fingerprint(self.source.identity, self.parts, self.ahead, self.answers)
-
-    def _refuse_other_signals(self) -> None:
-        series, fitted = self.source.series, self.fitted
-        if "signals" not in fitted:
-            raise UserError("This model was not trained on signals.")
-        before, now = (set(ids.text.to_pylist()) for ids in (Ids.unpack(fitted["ids"]), series.ids))
-        if before != now:
-            raise UserError(
-                f"These nodes are in the training data or here, not both: {some(sorted(before ^ now))}."
-            )
-        if tuple(fitted["channels"]) != series.channels:
-            raise UserError(
-                f"The model reads the channels {some(fitted['channels'])}, not {some(series.channels)}."
-            )
-        if abs(series.pace / fitted["pace"] - 1) > 0.15:
-            raise UserError(
-                f"The model's steps are {fitted['pace']:g} apart, but these are {series.pace:g}."
-            )
 
     def _loader(self, stage: Stage) -> WindowBatches:
         return WindowBatches(

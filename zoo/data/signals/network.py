@@ -1,5 +1,6 @@
 """Reads the fixed graph: a list of edges or an adjacency matrix."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ class Network:
         self.weight, self.directed = weight, directed
         self.matrix = read_matrix(file) if isinstance(file, Path) and is_matrix(file) else None
         if self.matrix is None:
-            self.table = read_table(file, "edges", Dialect(False, *[*vars(dialect).values()][1:]))
+            self.table = read_table(file, "edges", replace(dialect, header=False))
             leading = [self.table.text(column) for column in [*self.table.columns][:3]]
             self._mentioned = set(pc.unique(pa.chunked_array(leading)).to_pylist())
 
@@ -42,16 +43,13 @@ class Network:
         first = [table.text(column)[0].as_py() for column in table.columns]
         is_square = {len(table), len(first)} <= {nodes, nodes + 1}
         # With three nodes or fewer, a list can have the same shape.
-        is_list = (
-            nodes <= 3
-            and all(map(ids.includes, table.text([*table.columns][1])[1:].drop_null().to_pylist()))
-            and len(table) > 1
-        )
+        second = table.text([*table.columns][min(1, len(first) - 1)])[1:].drop_null().to_pylist()
+        is_list = nodes <= 3 and second and all(map(ids.includes, second))
         if is_square and not is_list:
             return self._table_matrix(table, ids)
         if len(first) > 8 and abs(len(first) - len(table)) <= 1:
             raise UserError(
-                f"{table.name} is a matrix of about {len(table):,} nodes, but the values have {nodes:,}."
+                f"{table.name} is a matrix of {len(table):,} rows, for {nodes:,} nodes."
             )
         is_header = table.is_headless and not any(ids.includes(cell or "") for cell in first[:2])
         return self._edge_list(with_first_row_as_header(table) if is_header else table, ids)

@@ -74,18 +74,9 @@ def _read(layout: SignalLayout, name: str, is_node: Callable[[str], bool], gap: 
     time = _time_column(table, layout.time, [column for column in free if not is_node(column)])
     free = [column for column in free if column != time]
     node = _node_column(table, layout.node, free)
-    keys = [
-        pc.index_in(text := table.filled(c, "its recording"), pc.unique(text).sort()).to_numpy()
-        for c in reserved[: len(layout.recording)]
-    ]
-    recording = (
-        np.unique(np.stack([np.zeros(len(table)), *keys]), axis=1, return_inverse=True)[1]
-        if keys
-        else np.zeros(len(table))
-    )
     if node is not None and time is None:
         raise UserError(f"{table.name} has a row for each node and step. Name its --data.time.")
-    grid = regular_grid(table, time, recording, gap)
+    grid = regular_grid(table, time, _recordings(table, reserved[: len(layout.recording)]), gap)
     if node is None:
         ids, channels, values = _wide(table, free, grid, time)
     else:
@@ -94,6 +85,10 @@ def _read(layout: SignalLayout, name: str, is_node: Callable[[str], bool], gap: 
         ids, channels, values = _long(table, node, columns, grid)
     rows = np.full(len(grid.clock), len(table))
     np.minimum.at(rows, grid.step, np.arange(len(table)))
+    for column in filter(None, map(table.find, layout.answers)):
+        text = table.text(column).fill_null("")
+        if (differs := pc.not_equal(text, text.take(rows[grid.step])).to_numpy(False)).any():
+            raise table.fault(column, differs, "unlike another of their step", "Give a step one.")
     kept = replace(table, columns={column: table.columns[column] for column in reserved})
     return Series(
         values,
@@ -105,6 +100,15 @@ def _read(layout: SignalLayout, name: str, is_node: Callable[[str], bool], gap: 
         time is not None and (_holds_dates(table, time) or _UNIX[0] < grid.clock.min() < _UNIX[1]),
         kept.take(pa.array(rows, mask=rows == len(table))),
     )
+
+
+def _recordings(table: Table, columns: list[str]) -> Array:
+    """A number for each distinct set of values in these columns."""
+    numbers = np.zeros(len(table), np.int64)
+    for column in columns:
+        distinct = pc.unique(text := table.filled(column, "its recording")).sort()
+        numbers = numbers * len(distinct) + pc.index_in(text, distinct).to_numpy()
+    return np.unique(numbers, return_inverse=True)[1]
 
 
 def _wide(
@@ -152,7 +156,8 @@ def _starts_with_ids(table: Table, is_node: Callable[[str], bool]) -> bool:
         below = plain_numbers(without_missing(table.text(str([*table.columns][i]))[1:200]))
         below = np.array([0.5]) if below is None else below[np.isfinite(below)]
         spread, value = np.ptp(below) if len(below) else 0, float(cells[i])
-        unlike += (below != below.round()).mean() > 0.5 or (np.abs(value - below) > spread).all()
+        has_decimals = (below != below.round()).sum() > len(below) / 2
+        unlike += bool(has_decimals or (np.abs(value - below) > spread).all())
     if 0 < unlike <= len(numbered) / 2:
         raise UserError(
             f"{table.name}: the row {some(cells)} could be ids or readings. "

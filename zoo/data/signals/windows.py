@@ -54,7 +54,7 @@ class Windows:
         self.values = series.values
         scaled = _filled((series.values - self.shift) / self.spread, series.recording)
         parts = [scaled, series.values.isnan().float()] if state["gaps"] else [scaled]
-        # `[nodes, steps × channels]`, in which a window is a run of neighbouring values.
+        # `[nodes, steps * channels]`, in which a window is a run of neighbouring values.
         self.inputs = [part.transpose(0, 1).flatten(1) for part in parts]
         self.clock, self.slot = _time_features(series, state)
 

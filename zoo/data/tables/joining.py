@@ -202,6 +202,14 @@ def _record(
         record = {key: values[kept] for key, values in record.items()}
     # Between types, a message up an edge means something other than one down it.
     directed = layout.directed or len(set(layout.ends(name))) > 1
-    described = {"name": table.name, "key": name, "relations": relations, "spelt": spelt}
-    origins = {key: record.pop(key) for key in ("place", "number") if key in record}
-    return described | {"rows": record, "directed": directed, "answers": answers, **origins}
+    origins = {key: record.pop(key, None) for key in ("place", "number")}
+    return {
+        "name": table.name,
+        "key": name,
+        "relations": relations,
+        "spelt": spelt,
+        "rows": record,
+        "directed": directed,
+        "answers": answers,
+        "origins": origins,
+    }

@@ -128,12 +128,15 @@ class LinkTables:
         for record, mask in self._linking():
             table = None
             if found := [name for name in options if name in record["answers"]]:
-                places = pa.array(record["place"][mask].numpy())
+                places = pa.array(record["origins"]["place"][mask].numpy())
                 columns = {
                     n: unpack_text(*record["answers"][n]["text"]).take(places) for n in found
                 }
                 table = Table(
-                    record["name"], columns, record["number"][mask].numpy(), self.layout.dialect
+                    record["name"],
+                    columns,
+                    record["origins"]["number"][mask].numpy(),
+                    self.layout.dialect,
                 )
             parts.append((table, int(mask.sum())))
         return answers.Columns(parts)

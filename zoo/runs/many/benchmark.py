@@ -51,7 +51,8 @@ def benchmark(
     if (count := sum(entry.seeds * (entry.splits or 1) for entry in entries)) > MAX_RUNS:
         raise UserError(f"That makes {count:,} runs. A benchmark can have {MAX_RUNS:,}.")
     try:
-        jobs = [job for entry in entries for job in _plan(entry, out)]
+        names: dict[str, str] = {}
+        jobs = [job for entry in entries for job in _plan(entry, out, names)]
         # Entries that come to the same settings share their runs.
         due = {job.folder: job for job in jobs if job.folder and not _finished(job.folder)}
         log.info(f"{len(due)} of {len(jobs)} runs to do.")
@@ -69,12 +70,17 @@ def benchmark(
     return jobs
 
 
-def _plan(entry: Entry, out: Path) -> Iterator[Job]:
+def _plan(entry: Entry, out: Path, names: dict[str, str]) -> Iterator[Job]:
+    """`names` has the first entry's for each identity, so that equal entries share a folder."""
     for split in range(entry.splits) if entry.splits else [None]:
         jobs = [Job(entry, seed, split) for seed in range(entry.seeds)]
         try:
             cli = ZooCLI(entry.on_split(split))
-            name = f"{re.sub(r'[^A-Za-z0-9]+', '-', entry.name)[-60:]}-{cli.identity(_sources)}"
+            title, identity = (
+                re.sub(r"[^A-Za-z0-9]+", "-", entry.name)[-60:],
+                cli.identity(_sources),
+            )
+            name = names.setdefault(identity, f"{title}-{identity}")
             settings = cli.settings()
             for job in jobs:
                 job.settings = settings | {"seed_everything": job.seed}

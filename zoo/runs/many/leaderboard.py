@@ -81,11 +81,12 @@ def boards(jobs: Sequence[Job]) -> list[Board]:
     for job in jobs:
         if job.results:
             finished[job.entry].append(job)
-    comparable: dict[tuple[str, ...], list[Entry]] = defaultdict(list)
+    comparable: dict[tuple[tuple[str, ...], str | None], list[Entry]] = defaultdict(list)
     for entry, runs in finished.items():
-        comparable[tuple(sorted({job.results["data_fingerprint"] for job in runs}))].append(entry)
+        splits = tuple(sorted({job.results["data_fingerprint"] for job in runs}))
+        comparable[splits, entry.metric].append(entry)
     found = [
-        _board(splits, {e: finished[e] for e in group}) for splits, group in comparable.items()
+        _board(splits, {e: finished[e] for e in group}) for (splits, _), group in comparable.items()
     ]
     titles = [board.title for board in found]
     for board in found:
@@ -98,7 +99,7 @@ def _board(splits: tuple[str, ...], runs: dict[Entry, list[Job]]) -> Board:
     first = next(iter(runs.values()))[0]
     # A task lists its own metric first.
     known = list(first.results["val"])
-    metric = first.entry.metric if first.entry.metric in known else known[0]
+    metric = next((name for name in known if name == first.entry.metric), known[0])
     models = [entry.model for entry in runs]
     rows = [
         Row(entry, jobs, metric, entry.model if models.count(entry.model) == 1 else entry.name)

@@ -61,9 +61,12 @@ class Tuner:
         self.options, self.out, self.seeds, self.prune = list(options), out, seeds, prune
         self.sources: dict[str, Any] = {}
         cli = ZooCLI(options, command="tune")
-        self.space, self.start = search_space(cli, space)
-        self.identity = digest(cli.identity(self.sources), self.space, seeds)
+        identity, unnamed = cli.identity(self.sources), cli.model.encoder is None
         cli.model.attach(cli.datamodule)
+        if unnamed and cli.model.encoder is not None:
+            self.options += to_options({"model.encoder": cli.model.encoder})
+        self.space, self.start = search_space(cli, space)
+        self.identity = digest(identity, self.space, seeds)
         self.monitor, self.fingerprint = cli.model.monitor, cli.datamodule.fingerprint
         self.first_seed = int(cli.config.seed_everything)
         # A misspelt option is refused now, not in every trial.

@@ -54,7 +54,7 @@ class EdgeTask(PairTask):
         return widened(self.mlp(batch, z, pairs, ops.pair_terms(z, pairs), *inputs))
 
     def _labels_around(self, batch: Graph) -> Tensor:
-        """For both ends, the mean and the count of the known labels on edges out and on edges in."""
+        """For both ends, the mean and the count of the known labels on edges out and in."""
         answers = self.objective.answers(batch.known_y) - self.prior
         rows = torch.cat([answers.nan_to_num(), answers.isfinite()], 1)
         zeros = rows.new_zeros(batch.num_nodes, rows.size(1))

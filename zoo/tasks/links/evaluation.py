@@ -85,11 +85,12 @@ class Evaluation:
             yield without_known(scores, self.batch, span), row, node, true
 
     def recall(self, k: int) -> Tensor:
-        question = self.batch.answer_index[0]
+        question: Tensor = self.batch.answer_index[0]
         return (question.bincount((self.list_ranks <= k).double()) / question.bincount()).mean()
 
     def ndcg(self, k: int) -> Tensor:
-        question, ranks = self.batch.answer_index[0], self.list_ranks
+        question: Tensor = self.batch.answer_index[0]
+        ranks = self.list_ranks
         gains = question.bincount((ranks <= k) / (ranks + 1).log2())
         best = (1 / torch.arange(2, k + 2, device=ranks.device).double().log2()).cumsum(0)
         return (gains / best[question.bincount().clamp(max=k) - 1]).mean()

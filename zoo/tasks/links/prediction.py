@@ -131,7 +131,7 @@ class LinkPrediction(PairTask):
     def loss(self, batch: Graph) -> Tensor:
         if isinstance(self.scorer, scorers.DistMult):
             return self._against_all(batch, self.scorer)
-        scores = self(batch).view(1 + self.arguments["num_negatives"], -1)
+        scores: Tensor = self(batch).view(1 + self.arguments["num_negatives"], -1)
         if self.arguments["criterion"] == "softmax":
             return -scores.log_softmax(0)[0].mean()
         return (F.softplus(-scores[0]).mean() + F.softplus(scores[1:]).mean()) / 2
