@@ -19,6 +19,9 @@ from zoo.tasks.optimization import Schedule
 from zoo.tasks.readouts import ReadoutName, make_readout
 from zoo.tasks.signals import sample_vectors
 
+# A deep network learns so few by heart, unless their edges have features to go on, as bonds do.
+_FEW_GRAPHS = 2_000
+
 
 class GraphTask(Task):
     """Pools the nodes' vectors, and applies a perceptron.
@@ -59,9 +62,12 @@ class GraphTask(Task):
     def defaults(self, info: GraphInfo) -> dict[str, Any]:
         if info.window:
             return {"encoder": {"class_path": "STDiffusion"}, "readout": "mean_max"}
-        shape = {"num_layers": 4, "dropout": 0.0, "norm": "batch", "jumping_knowledge": "cat"}
+        if info.num_graphs < _FEW_GRAPHS and not info.num_edge_features:
+            small = {"hidden_channels": 32, "dropout": 0.0}
+            return {"encoder": {"class_path": "GIN", "init_args": small}, "readout": "mean_max"}
+        deep = {"num_layers": 4, "dropout": 0.0, "norm": "batch", "jumping_knowledge": "cat"}
         name = "GINE" if info.num_edge_features else "GIN"
-        return {"encoder": {"class_path": name, "init_args": shape}, "readout": "sum"}
+        return {"encoder": {"class_path": name, "init_args": deep}, "readout": "sum"}
 
     def build(self, info: GraphInfo) -> None:
         if self.encoder is not None and not self.encoder.inductive and not info.num_nodes:

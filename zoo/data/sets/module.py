@@ -24,6 +24,8 @@ SPLITS = ("public", "random", "kfold", "scaffold", "group")
 
 # Evaluation keeps no gradients, so it can take more at once.
 _EVALUATION_FACTOR = 4
+# Their cost grows with the square of a graph's size.
+_CYCLES_UP_TO = 1_000
 # Narrower features are cut into batches faster when they are dense.
 SPARSE_FROM = 256
 
@@ -39,7 +41,8 @@ class GraphSet(DataModule):
         test_size: The share to test on, unless there are folds.
         folds: How many folds `kfold` makes.
         structure: Features to add to every node: its `degree`, and `cycles`, its chances of being
-            back after a few random steps. Nodes with no features always get their degree.
+            back after a few random steps. By default `cycles`, if no graph has over 1,000 nodes.
+            Nodes with no features always get their degree.
         batch_size: How many graphs a training step takes.
     """
 
@@ -60,7 +63,7 @@ class GraphSet(DataModule):
             raise unknown("split", str(split), SPLITS)
         self.split, self.split_index, self.folds = split, split_index, folds
         self.val_size, self.test_size, self.batch_size = val_size, test_size, batch_size
-        self.structure = [structure] if isinstance(structure, str) else structure or []
+        self.structure = [structure] if isinstance(structure, str) else structure
         # The graphs to predict for, or None for all that could be read.
         self.selected: Tensor | None = None
         self._needs: Needs | None = None
@@ -80,7 +83,8 @@ class GraphSet(DataModule):
     ) -> GraphInfo:
         if units != "graphs":
             raise UserError(f"{self.title} is many graphs; it cannot serve a task on {units}.")
-        source, self._needs, labels = self.source, None, {}
+        source, self._needs = self.source, None
+        labels: dict[str, Any] = {}
         training = source.sizes > 0
         if target is not None and split:
             self.labels = source.read_labels(target).numbered_as(classes)
@@ -88,6 +92,7 @@ class GraphSet(DataModule):
             self.fingerprint = fingerprint(source.identity, self.labels.values, self.parts)
             training = torch.zeros_like(training).index_fill_(0, self.parts["train"], True)
             labels = {"label_kind": self.labels.kind, "label_names": self.labels.names}
+            labels["num_graphs"] = len(self.parts["train"])
         with lasting():
             graph = self._assemble(self.fitted, training.repeat_interleave(source.sizes))
         self._packed = self.packed = Packed.of(graph, source.sizes)
@@ -96,7 +101,7 @@ class GraphSet(DataModule):
             num_edge_features=graph.num_edge_features,
             weighted=graph.edge_weight is not None,
             featureless=self.fitted["featureless"],
-            **labels,  # type: ignore[arg-type]
+            **labels,
         )
 
     def plan(self, needs: Needs) -> None:
@@ -146,7 +151,9 @@ class GraphSet(DataModule):
         graph, first = self.source.graph(fitted, training), "structure" not in fitted
         if first:
             fitted |= {"shape": "graphs", "featureless": not graph.num_node_features}
-            names = dict.fromkeys(["degree"] * fitted["featureless"] + self.structure)
+            usual = ["cycles"] * (int(self.source.sizes.max()) <= _CYCLES_UP_TO)
+            chosen = usual if self.structure is None else self.structure
+            names = dict.fromkeys(["degree"] * fitted["featureless"] + [*chosen])
             fitted["structure"] = {name: {} for name in names}
             if fitted["featureless"]:
                 tell(f"The nodes have no features, so they get these: {', '.join(names)}.")

@@ -14,8 +14,8 @@ from zoo.ops import SparseMatrix
 SetStructure = Literal["degree", "cycles"]
 
 MAX_CYCLE_NODES = 5_000
-_DEGREES, _STEPS = 8, 12
-_VALUES_AT_ONCE = 1 << 22
+_DEGREES, _STEPS = 62, 12
+_NODES_AT_ONCE, _WALKS_AT_ONCE = 1 << 15, 32
 
 
 def structure_features(graph: Graph, sizes: Tensor, name: SetStructure) -> Tensor:
@@ -34,21 +34,21 @@ def _returns(walk: SparseMatrix, sizes: Tensor) -> Tensor:
 
     The k-th nodes of all graphs walk in one column, since they can never meet.
     """
-    owner = torch.repeat_interleave(sizes)
-    place = torch.arange(len(owner)) - (sizes.cumsum(0) - sizes)[owner]
-    out, first = torch.zeros(len(owner), _STEPS - 1), 0
-    while len(nodes := (sizes[owner] > first).nonzero()[:, 0]):
-        rows, width = walk[nodes], min(max(_VALUES_AT_ONCE // len(nodes), 1), 32)
-        col = torch.searchsorted(nodes, rows.pattern.col).int()
-        matrix = SparseMatrix(ops.Pattern(rows.pattern.rowptr, col, len(nodes)), rows.values)
-        column = place[nodes] - first
-        walking = ((column >= 0) & (column < width)).nonzero()[:, 0]
-        starts = (walking, column[walking])
-        chances = ops.spmm(
-            matrix, torch.zeros(len(nodes), width).index_put_(starts, torch.ones(()))
-        )
-        for step in range(_STEPS - 1):
+    owner, starts = torch.repeat_interleave(sizes), sizes.cumsum(0) - sizes
+    place, out = torch.arange(len(owner)) - starts[owner], torch.zeros(len(owner), _STEPS - 1)
+    blocks = (starts[owner] // _NODES_AT_ONCE).unique_consecutive(return_counts=True)[1]
+    for nodes in torch.arange(len(owner)).split(blocks.tolist()):
+        first = 0
+        while len(nodes := nodes[sizes[owner[nodes]] > first]):
+            rows, column = walk[nodes], place[nodes] - first
+            col = torch.searchsorted(nodes, rows.pattern.col).int()
+            matrix = SparseMatrix(ops.Pattern(rows.pattern.rowptr, col, len(nodes)), rows.values)
+            walking = ((column >= 0) & (column < _WALKS_AT_ONCE)).nonzero()[:, 0]
+            chances = torch.zeros(len(nodes), _WALKS_AT_ONCE)
+            chances[walking, column[walking]] = 1
             chances = ops.spmm(matrix, chances)
-            out[nodes[walking], step] = chances[starts]
-        first += width
+            for step in range(_STEPS - 1):
+                chances = ops.spmm(matrix, chances)
+                out[nodes[walking], step] = chances[walking, column[walking]]
+            first += _WALKS_AT_ONCE
     return out
