@@ -143,7 +143,8 @@ def set_frames():
 
 class TestTables:
     def test_graphs_are_assembled_and_a_copy_of_the_label_is_no_feature(self):
-        batch = bound(zoo.GraphSetTables(**set_frames(), label="big")).packed[torch.tensor([1, 2])]
+        data = bound(zoo.GraphSetTables(**set_frames(), label="big", structure=[]))
+        batch = data.packed[torch.tensor([1, 2])]
         assert batch.ptr.tolist() == [0, 4, 6]
         assert batch.x.tolist() == [[1, 0], [0, 1]] * 3
         assert sorted(batch.edge_index.T.tolist()) == sorted(
@@ -154,7 +155,7 @@ class TestTables:
     def test_the_order_of_rows_and_columns_and_the_separator_make_no_difference(self):
         frames = set_frames()
         frames["nodes"].sample(frac=1).to_csv("nodes.csv", sep=";", index=False)
-        frames["edges"][["from", "to", "graph", "length"]].sample(frac=1).to_csv(
+        frames["edges"][["length", "to", "graph", "from"]].sample(frac=1).to_csv(
             "e.tsv", sep="\t", index=False
         )
         saved = zoo.GraphSetTables(frames["graphs"], "e.tsv", "nodes.csv", "big")
@@ -166,10 +167,17 @@ class TestTables:
 
     def test_with_no_node_table_the_nodes_get_degrees_and_direction_is_a_feature(self):
         frames = set_frames() | {"nodes": None}
-        data = bound(zoo.GraphSetTables(**frames, label="big", directed=True, ignore="length"))
+        data = bound(
+            zoo.GraphSetTables(**frames, label="big", directed=True, ignore="length", structure=[])
+        )
         batch = data.packed[torch.tensor([1])]
         assert batch.x[0, -1] > batch.x[1, -1]
         assert torch.equal(batch.edge_attr[:, 0], (batch.edge_index[1] == 0).float())
+
+    def test_a_row_of_totals_adds_no_class(self):
+        frames = set_frames()
+        frames["graphs"].loc[30] = ["Total", 15, None]
+        assert bound(zoo.GraphSetTables(**frames, label="big")).info.label_names == ("0", "1")
 
     def test_a_group_stays_in_one_part(self):
         parts = bound(zoo.GraphSetTables(**set_frames(), label="big", group="site")).parts

@@ -40,6 +40,7 @@ def edge_list(data):
             VALUES, top="Speeds in March\n\n", sep=";", decimal=",", date_format="%d.%m.%Y %H:%M"
         ),
         lambda: VALUES.set_index("when"),
+        lambda: saved(VALUES.assign(remarks="checked")),
         lambda: saved(LONG.sample(frac=1)),
     ],
 )
@@ -63,6 +64,11 @@ def test_tables_as_people_save_them_give_the_same_series(make):
 )
 def test_a_list_and_a_matrix_give_the_same_graph(make):
     assert edge_list(bound(edges=make())) == edge_list(bound())
+
+
+def test_a_column_that_counts_the_rows_is_no_node():
+    series = bound(saved(VALUES.assign(when=45352 + np.arange(120) / 24))).source.series
+    assert (series.values.shape, series.pace) == ((120, 5, 1), pytest.approx(1 / 24))
 
 
 def test_a_matrix_with_no_ids_follows_the_order_of_the_columns():

@@ -55,7 +55,12 @@ def test_every_other_true_answer_is_filtered_in_both_directions():
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("a\tb\nb\tc\n", "three columns"), ("a\tr\tb\nb\t\tc\n", "row 2")]
+    ("text", "message"),
+    [
+        ("a\tb\nb\tc\n", "three columns"),
+        ("".join(f"{n}\t{n + 1}\t{n % 2}\n" for n in range(20)), "looks like tails"),
+        ("a\tr\tb\nb\t\tc\n", "row 2"),
+    ],
 )
 def test_a_broken_file_is_refused(text, message):
     Path("facts.tsv").write_text(text)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from zoo.data.ids import TEXT, Ids
 from zoo.data.links.rows import Relation
+from zoo.data.tables.cells import folded
 from zoo.data.tables.table import Table
 from zoo.errors import UserError, some
 
@@ -44,8 +45,8 @@ class PairTable:
             raise UserError(
                 f"{self.table.name} needs a column of relations, such as {some(names)}."
             )
-        text = pc.utf8_lower(self.table.filled(self.relation, "a relation"))
-        found = pc.index_in(text, pc.utf8_lower(pa.array(names, TEXT)))
+        text = folded(self.table.filled(self.relation, "a relation"))
+        found = pc.index_in(text, folded(pa.array(names, TEXT)))
         if found.null_count:
             unknown = found.is_null().to_numpy(zero_copy_only=False)
             raise self.table.fault(self.relation, unknown, "no relation", f"Known: {some(names)}.")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import torch
 from torch import Tensor
@@ -66,4 +67,6 @@ class TabledSet(RawSet):
 
     @property
     def _cells(self) -> answers.Columns:
-        return answers.Columns([(self.table, len(self.table))])
+        """The row of a graph that could not be read, such as a row of totals, is blank."""
+        rows = pa.array(np.arange(len(self.table)), mask=(self.sizes == 0).numpy())
+        return answers.Columns([(self.table.take(rows), len(self.table))])

@@ -1,5 +1,6 @@
 """Many graphs from a user's tables."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,13 +23,19 @@ from zoo.data.tables.columns import Kind, encode_columns, fit_columns
 from zoo.data.tables.edges import edge_set
 from zoo.data.tables.options import Columns, listed, texts
 from zoo.data.tables.reading import Readable, content_hash, leading_columns, read_table
-from zoo.data.tables.table import Column, Dialect, Table
+from zoo.data.tables.table import Column, Dialect, Table, plain_name
 from zoo.errors import UserError
 from zoo.graph import Graph
 from zoo.notices import tell
 from zoo.ops import dense
 from zoo.registry import register
 
+_USUAL = {
+    "graph_id": re.compile("graph(id)?"),
+    "node_id": re.compile("node(id)?"),
+    "source": re.compile("source|src|from"),
+    "target": re.compile("target|dst|to"),
+}
 _REPEATS = ("repeats of an id", "Keep one row for each.")
 
 
@@ -47,9 +54,9 @@ class SetLayout:
 class GraphSetTables(GraphSet):
     """Your own graphs, from three tables that share a graph id.
 
-    Unless they are named, the ids are the first columns: the graph's; the graph's and the node's;
-    the graph's and the edge's two ends. A node's id need only be unique within its graph. The
-    other columns of the nodes and the edges are their features.
+    Unless named here or as `graph`, `node`, `source` and `target`, the ids come first: the graph's,
+    and then the node's or the edge's two ends. A node's id need only be unique within its graph.
+    The other columns of the nodes and the edges are their features.
 
     Args:
         graphs: A table with a row for each graph.
@@ -168,11 +175,14 @@ class TableSet(TabledSet):
         return Graph(side_by_side(blocks), num_nodes=len(training), **edges)
 
     def _id_columns(self, table: Table, graph_id: str | None, *options: str) -> list[str]:
-        """As they are named; the graph's as in its own table; or else the first that are left."""
+        """As given; the graph's as in its own table; by a usual name; or the first that are left."""
         given = [self.layout.ids[option] for option in ("graph_id", *options)]
         found = [None if name is None else table.need(name, "It holds ids.") for name in given]
         if found[0] is None and graph_id is not None and not graph_id.isdigit():
             found[0] = table.find(graph_id)
+        for place, option in enumerate(("graph_id", *options)):
+            usual = (name for name in table.columns if _USUAL[option].fullmatch(plain_name(name)))
+            found[place] = found[place] or next((name for name in usual if name not in found), None)
         left = (name for name in leading_columns(table, len(found)) if name not in found)
         return [name or next(left) for name in found]
 

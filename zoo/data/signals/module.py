@@ -19,7 +19,7 @@ from zoo.data.signals.windows import WindowBatches, Windows, cycle_steps, fit_si
 from zoo.data.tables import answers
 from zoo.data.tables.cells import Decimal
 from zoo.data.tables.options import Columns, listed, texts
-from zoo.data.tables.reading import Readable
+from zoo.data.tables.reading import Readable, located
 from zoo.data.tables.table import Column, Dialect
 from zoo.errors import UserError
 from zoo.graph import GraphInfo, Needs
@@ -33,6 +33,8 @@ _SPLITS = ("time", "subject", "condition")
 @register
 class SignalTables(DataModule):
     """Readings that change over time on a fixed graph, such as traffic, sensors or skeletons.
+
+    A relative path that is not in the working folder is looked for in the data folder.
 
     Args:
         values: A wide table, with a row for each step and a column for each node; several of those
@@ -110,6 +112,8 @@ class SignalTables(DataModule):
         self.split = split or next(iter(self.keys), "time")
         if self.split in _SPLITS[1:] and self.split not in self.keys:
             raise UserError(f"A split by {self.split} needs its column. Give --data.{self.split}.")
+        values, edges = values if isinstance(values, dict) else located(values), located(edges)
+        self.arguments.update(values=values, edges=edges)
         self.label: list[Column] = listed(label)
         self.unknown_labels = texts(unknown_labels)
         self.layout = SignalLayout(

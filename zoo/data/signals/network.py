@@ -14,7 +14,7 @@ from zoo.data.ids import TEXT, Ids
 from zoo.data.tables.edges import edge_set
 from zoo.data.tables.matrices import is_matrix, read_matrix
 from zoo.data.tables.reading import Readable, leading_columns, read_table, with_first_row_as_header
-from zoo.data.tables.table import Column, Dialect, Table, plain_name
+from zoo.data.tables.table import Column, Dialect, Table
 from zoo.errors import UserError, some
 from zoo.graph import Graph
 from zoo.notices import tell
@@ -75,7 +75,10 @@ class Network:
         )
 
     def _edge_list(self, table: Table, ids: Ids) -> Graph:
-        columns = leading_columns(table, 2)
+        given = self.weight
+        weight = table.find("weight") if given is None else table.need(given, "See --data.weight.")
+        others = {name: column for name, column in table.columns.items() if name != weight}
+        columns = leading_columns(replace(table, columns=others), 2)
         ends = torch.stack(
             [ids.numbers("", table.filled(each, "both its ends")) for each in columns], 1
         )
@@ -85,16 +88,13 @@ class Network:
                     column, absent, "no node of the values", f"Those are {some(ids.given)}."
                 )
         rows = {"ends": ends, "relation": torch.zeros(len(ends), dtype=torch.int32)}
-        others = [name for name in table.columns if name not in columns]
-        usual = next((name for name in others if plain_name(name) == "weight"), None)
-        if (
-            weight := usual
-            if self.weight is None
-            else table.need(self.weight, "See --data.weight.")
-        ):
+        if weight:
             rows["weight"] = torch.tensor(table.weights(weight)).float()
-        if unused := [name for name in others if name != weight]:
+        if unused := [name for name in others if name not in columns]:
             tell(f"{table.name}: {some(unused)}: not used. For a strength, give --data.weight.")
+        if len(alone := (ends.flatten().bincount(minlength=len(ids)) == 0).nonzero()[:, 0]):
+            names = some(ids.text.take(alone.numpy()).to_pylist())
+            tell(f"{len(alone):,} columns or nodes of the values are in no edge: {names}.")
         edges = edge_set(rows, table.name, len(ids), self.directed, reverse=False)
         return Graph(num_nodes=len(ids), **edges | {"edge_type": None})
 

@@ -74,6 +74,10 @@ def _read(layout: SignalLayout, name: str, is_node: Callable[[str], bool], gap: 
     time = _time_column(table, layout.time, [column for column in free if not is_node(column)])
     free = [column for column in free if column != time]
     node = _node_column(table, layout.node, free)
+    words = [c for c in free if c != node and not is_node(c) and table.numbers(c, False) is None]
+    if words and not layout.channels:
+        tell(f"{table.name}: {some(words)}: not used, since they hold no numbers.")
+        free = [column for column in free if column not in words]
     if node is not None and time is None:
         raise UserError(f"{table.name} has a row for each node and step. Name its --data.time.")
     grid = regular_grid(table, time, _recordings(table, reserved[: len(layout.recording)]), gap)
@@ -170,11 +174,21 @@ def _holds_dates(table: Table, column: str) -> bool:
     return bool(date_readings(without_missing(table.text(column)[:50]), table.dialect.day_first))
 
 
+def _counts_evenly(table: Table, column: str) -> bool:
+    """As a row's number does, or a spreadsheet's serial date."""
+    values = plain_numbers(table.text(column))
+    if values is None or not (np.diff(values) >= 0).all() or len(np.unique(values)) < 10:
+        return False
+    steps = np.diff(np.unique(values))
+    return bool(np.isclose(steps, np.median(steps), rtol=0.01).mean() > 0.9)
+
+
 def _time_column(table: Table, given: Column | None, free: list[str]) -> str | None:
     if given is not None:
         return table.need(given, "See --data.time.")
     found = [column for column in free[:5] + free[5:][-2:] if _holds_dates(table, column)]
     found = found or [column for column in free if _TIME_NAME.fullmatch(plain_name(column))]
+    found = found or [column for column in free[:1] if _counts_evenly(table, column)]
     if len(found) > 1:
         raise UserError(
             f"{table.name}: the time could be {' or '.join(found)}. Name it with --data.time, and "

@@ -45,6 +45,11 @@ def without_missing(text: pa.Array) -> pa.Array:
     return pc.if_else(is_missing, None, text)
 
 
+def folded(text: pa.Array) -> pa.Array:
+    """The same for texts that differ only in case, or in how Unicode spells them."""
+    return pc.utf8_lower(pc.utf8_normalize(text, "NFKD"))
+
+
 def plain_numbers(text: pa.Array) -> Array | None:
     """The usual case, quickly: every cell is a number as a program writes it."""
     try:

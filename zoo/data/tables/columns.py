@@ -12,7 +12,7 @@ import scipy.sparse
 import torch
 
 from zoo.data.ids import TEXT
-from zoo.data.tables.cells import without_missing
+from zoo.data.tables.cells import folded, without_missing
 from zoo.data.tables.table import Table, is_id_name
 from zoo.errors import some
 from zoo.notices import tell
@@ -157,7 +157,7 @@ def _encode_dates(seconds: Any, state: State) -> Array:
 
 
 def _categories(table: Table, name: str) -> pa.Array:
-    text = pc.utf8_lower(pc.utf8_normalize(without_missing(table.text(name)), "NFKD"))
+    text = folded(without_missing(table.text(name)))
     return pc.replace_substring_regex(text, r"\s+", " ")
 
 

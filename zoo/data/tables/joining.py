@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from zoo.data.ids import TEXT, Ids, pack_text
+from zoo.data.tables.cells import folded
 from zoo.data.tables.layout import Layout
 from zoo.data.tables.nodes import NodeFiles
 from zoo.data.tables.reading import read_table
@@ -164,9 +165,9 @@ def _record(
     relations = spelt = [name]
     if found := column(layout.relation):
         written = table.filled(found, "a relation")
-        kinds = pc.dictionary_encode(pc.utf8_lower(written))
+        kinds = pc.dictionary_encode(folded(written))
         distinct = pc.unique(written).sort()
-        spellings = distinct.take(pc.index_in(kinds.dictionary, pc.utf8_lower(distinct)))
+        spellings = distinct.take(pc.index_in(kinds.dictionary, folded(distinct)))
         relations, spelt = (
             [f"{name} {kind}".strip() for kind in each.to_pylist()]
             for each in (kinds.dictionary, spellings)

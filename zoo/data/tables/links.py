@@ -65,7 +65,7 @@ class LinkTables:
         for column in map(str, layout.label):
             found = [each["answers"][column] for each in self.records if column in each["answers"]]
             if not found:
-                raise UserError(f"The edges have no column {column!r} to take labels from.")
+                raise UserError(f"The edges have no column {column!r} beside their two ends.")
             if any(each["is_input"] for each in found):
                 raise UserError(f"{column} is the label, so it cannot be a feature or a relation.")
         columns = self._columns(*map(str, layout.label))

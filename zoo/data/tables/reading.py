@@ -25,7 +25,7 @@ from zoo.data.ids import TEXT
 from zoo.data.tables.header import SAMPLE_ROWS, locate_header
 from zoo.data.tables.table import Dialect, Table, is_id_name
 from zoo.errors import UserError, some
-from zoo.files import digest
+from zoo.files import data_folder, digest
 from zoo.notices import tell
 
 Readable: TypeAlias = Path | pd.DataFrame
@@ -57,6 +57,13 @@ def existing(path: Path) -> Path:
     if not path.expanduser().is_file():
         raise UserError(f"There is no file {path}.")
     return path.expanduser()
+
+
+def located(file: Readable) -> Readable:
+    """A relative path that is not in the working folder may be in the data folder."""
+    if isinstance(file, Path) and not file.expanduser().exists():
+        return shared if (shared := data_folder(None) / file).exists() else file
+    return file
 
 
 def read_table(

@@ -14,10 +14,15 @@ from zoo.data.links.asked import PairTable
 from zoo.data.one_graph import OneGraph
 from zoo.data.source import RawGraph
 from zoo.data.tables.module import GraphTables
-from zoo.data.tables.reading import Readable, leading_columns, read_table, with_first_row_as_header
+from zoo.data.tables.reading import (
+    Readable,
+    leading_columns,
+    located,
+    read_table,
+    with_first_row_as_header,
+)
 from zoo.data.tables.table import Dialect, Table, plain_name
 from zoo.errors import UserError, some
-from zoo.files import data_folder
 from zoo.registry import register
 
 _ROLES = {
@@ -59,7 +64,7 @@ class Triples(OneGraph):
         if val is not None and test is None:
             raise UserError("With val, give test too. Or give train alone, to have it split.")
         given = dict(zip(STAGES, (train, val, test), strict=True))
-        self.files = {stage: _located(file) for stage, file in given.items() if file is not None}
+        self.files = {stage: located(file) for stage, file in given.items() if file is not None}
         self.arguments.update({str(stage): file for stage, file in self.files.items()})
         self.nodes, self.dialect = nodes, Dialect(header, separator, encoding)
 
@@ -111,12 +116,6 @@ class Triples(OneGraph):
         return table, _named([*table.columns]) or _in_order(table)
 
 
-def _located(file: Readable) -> Readable:
-    if isinstance(file, Path) and not file.expanduser().exists():
-        return shared if (shared := data_folder(None) / file).exists() else file
-    return file
-
-
 def _named(titles: list[str]) -> list[str] | None:
     """The columns of the three roles, if each has one of its usual names."""
     plain = {plain_name(title).removesuffix("id").removesuffix("name"): title for title in titles}
@@ -141,4 +140,14 @@ def _in_order(table: Table) -> list[str]:
             f"{table.name} needs three columns: head, relation and tail. "
             "If spaces separate them, add --data.separator ' '."
         )
-    return leading_columns(table, len(_ROLES))
+    names = leading_columns(table, len(_ROLES))
+    head, middle, last = (pc.unique(table.text(name)) for name in names)
+    if (
+        len(middle) > 2 * len(last) + 5
+        and pc.mean(pc.is_in(middle, head).cast("int8")).as_py() > 0.5
+    ):
+        raise UserError(
+            f"{table.name}: its second column looks like tails, and its third like relations. "
+            "Give it a header that says which they are, such as head, tail, relation."
+        )
+    return names

@@ -1,0 +1,2 @@
+model: GraphClassification
+data: {class_path: MoleculeNet, init_args: {name: BACE}}

@@ -1,0 +1,2 @@
+model: GraphRegression
+data: {class_path: MoleculeNet, init_args: {name: ESOL}}

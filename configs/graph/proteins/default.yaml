@@ -1,0 +1,2 @@
+model: GraphClassification
+data: {class_path: TUDataset, init_args: {name: PROTEINS, split: kfold}}
