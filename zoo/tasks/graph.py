@@ -21,6 +21,9 @@ from zoo.tasks.signals import sample_vectors
 
 # A deep network learns so few by heart, unless their edges have features to go on, as bonds do.
 _FEW_GRAPHS = 2_000
+_SMALL: dict[str, Any] = {"hidden_channels": 32, "dropout": 0.0}
+_DEEP = {"num_layers": 5, "dropout": 0.1, "norm": "batch", "residual": "add", "project_input": True}
+_WITH_EDGE_FEATURES = {"num_layers": 4, "dropout": 0.0, "norm": "batch", "jumping_knowledge": "cat"}
 
 
 class GraphTask(Task):
@@ -61,13 +64,14 @@ class GraphTask(Task):
 
     def defaults(self, info: GraphInfo) -> dict[str, Any]:
         if info.window:
-            return {"encoder": {"class_path": "STDiffusion"}, "readout": "mean_max"}
-        if info.num_graphs < _FEW_GRAPHS and not info.num_edge_features:
-            small = {"hidden_channels": 32, "dropout": 0.0}
-            return {"encoder": {"class_path": "GIN", "init_args": small}, "readout": "mean_max"}
-        deep = {"num_layers": 4, "dropout": 0.0, "norm": "batch", "jumping_knowledge": "cat"}
-        name = "GINE" if info.num_edge_features else "GIN"
-        return {"encoder": {"class_path": name, "init_args": deep}, "readout": "sum"}
+            name, readout, shape = "STDiffusion", "mean_max", {}
+        elif info.num_edge_features:
+            name, readout, shape = "GINE", "sum", _WITH_EDGE_FEATURES
+        elif info.num_graphs < _FEW_GRAPHS:
+            name, readout, shape = "GIN", "mean_max", _SMALL
+        else:
+            name, readout, shape = "GIN", "sum", _DEEP
+        return {"encoder": {"class_path": name, "init_args": shape}, "readout": readout}
 
     def build(self, info: GraphInfo) -> None:
         if self.encoder is not None and not self.encoder.inductive and not info.num_nodes:
