@@ -7,10 +7,10 @@ import re
 from importlib.metadata import distributions
 from pathlib import Path
 
-from benchmarks.speed import graphs, links, nodes, tables
+from benchmarks.speed import graphs, links, nodes, relations, tables
 from benchmarks.speed.harness import measure
 
-CASES = nodes.CASES | tables.CASES | links.CASES | graphs.CASES
+CASES = nodes.CASES | tables.CASES | links.CASES | graphs.CASES | relations.CASES
 RESULTS = Path(__file__).with_name("results.json")
 PAGE = Path(__file__).parents[2] / "docs" / "speed.md"
 

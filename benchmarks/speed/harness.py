@@ -20,6 +20,7 @@ Contender = Callable[[], Iterator[float]]
 class Case:
     work: str
     contenders: dict[str, Contender]
+    # With none, the one run that measures the memory gives the time too.
     rounds: int = 5
     warm_up: bool = True
     memory: bool = False
@@ -45,20 +46,25 @@ def measure(case: Case, threads: int) -> dict[str, dict[str, float]]:
     # In a process of its own, since a child inherits its parent's record of peak memory.
     (preparing := multiprocessing.get_context("fork").Process(target=case.prepare)).start()
     preparing.join()
+    results = _timed(case, threads) if case.rounds else {}
+    # With the stock allocator, which gives back what is freed, the peak is what was in use.
+    for name, run in case.contenders.items() if case.memory else ():
+        worker = _Worker(run, threads, False)
+        seconds, megabytes = worker.step()
+        results.setdefault(name, {"seconds": seconds})["megabytes"] = megabytes
+        worker.stop()
+    return results
+
+
+def _timed(case: Case, threads: int) -> dict[str, dict[str, float]]:
     workers = {name: _Worker(run, threads, True) for name, run in case.contenders.items()}
     if case.warm_up:
         for worker in workers.values():
             worker.step()
     rounds = [{name: w.step()[0] for name, w in workers.items()} for _ in range(case.rounds)]
-    results = {name: {"seconds": statistics.median(r[name] for r in rounds)} for name in workers}
     for worker in workers.values():
         worker.stop()
-    # With the stock allocator, which gives back what is freed, the peak is what was in use.
-    for name, run in case.contenders.items() if case.memory else ():
-        worker = _Worker(run, threads, False)
-        results[name]["megabytes"] = worker.step()[1]
-        worker.stop()
-    return results
+    return {name: {"seconds": statistics.median(r[name] for r in rounds)} for name in workers}
 
 
 class _Worker:

@@ -13,7 +13,18 @@ from zoo.runs.recipes import recipe_file, recipe_names, suite_names
 
 MOLECULES = molecule_frame().assign(y=lambda rows: rows.oxygens // 2)
 # These are for other tasks, on whose leaderboards they stand.
-NOT_FOR_NODES = {"Embeddings", "LightGCN", "GINE", "MPNN", "GENConv", "TGCN", "STDiffusion"}
+NOT_FOR_NODES = {
+    "Embeddings",
+    "LightGCN",
+    "GINE",
+    "MPNN",
+    "GENConv",
+    "TGCN",
+    "STDiffusion",
+    "RGCN",
+    "CompGCN",
+    "DualAMN",
+}
 
 
 def assert_no_key_repeats(node):

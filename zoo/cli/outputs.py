@@ -20,14 +20,24 @@ _EPILOG = "Options of zoo fit, such as --data.nodes and --data.edges, replace th
 
 def predict_command(words: list[str]) -> None:
     parser = _parser("predict", output.TABLES)
-    add = parser.add_argument_group("tasks on links and edges").add_argument
+    add = parser.add_argument_group("links, edges and alignment").add_argument
     add("--pairs", type=Path, help="a table of pairs to score")
-    add("--top_k", type=count, help="how many new links to give each selected node (10)")
+    add(
+        "--top_k", type=count, help="how many new links (10) or candidate matches (1) for each node"
+    )
+    add("--min_confidence", type=float, help="at or below which an entity has no match (0.5)")
     add("--of_relation", help="the relation of those links; by default each that the node has")
     given, rest = parser.parse_known_args(words)
     output.refuse_unfit(given.output, output.TABLES)
     output.refuse_input(given.output, str(given.pairs))
-    request = Request(given.select, given.pairs, given.top_k, given.of_relation, given.nearest)
+    request = Request(
+        given.select,
+        given.pairs,
+        given.top_k,
+        given.of_relation,
+        given.nearest,
+        given.min_confidence,
+    )
     with quiet_lightning():
         pieces = predict.predictions(*_trained(given, rest, "predict"), request)
         rows = output.write_table(pieces, given.output)

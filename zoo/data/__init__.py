@@ -3,6 +3,7 @@
 from zoo.data.base import DataModule
 from zoo.data.digits import Digits
 from zoo.data.one_graph import OneGraph
+from zoo.data.pairs.module import GraphPair
 from zoo.data.pyg import Heterophilous, Planetoid, PyGDataset
 from zoo.data.sets.module import GraphSet
 from zoo.data.sets.smiles import MoleculeNet, Smiles
@@ -17,6 +18,7 @@ from zoo.data.tables.triples import Triples
 __all__ = [
     "DataModule",
     "Digits",
+    "GraphPair",
     "GraphSet",
     "GraphSetTables",
     "GraphTables",

@@ -87,7 +87,7 @@ class Assembly:
                     "split by time. Use degree and pagerank."
                 )
             return self.structure
-        if not fitted["featureless"]:
+        if not (fitted["featureless"] and usual[1]):
             return usual[0]
         tell(
             f"The nodes have no features, so they get these from the edges: {', '.join(usual[1])}."

@@ -75,7 +75,8 @@ class DataModule(Part, LightningDataModule):
         """Load the data and, if there is something to supervise, split it.
 
         Args:
-            units: What the task supervises: `nodes`, `links`, `edges`, `graphs` or `future`.
+            units: What the task supervises: `nodes`, `links`, `edges`, `graphs`, `future` or
+                `matches`.
             target: How to read the labels, or None to read none.
             fitted: An earlier run's transforms, in place of fitting new ones.
             classes: A trained model's classes, whose numbers the labels are to have.

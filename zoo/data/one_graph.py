@@ -105,6 +105,10 @@ class OneGraph(DataModule):
         """The whole graph, with its features encoded."""
         return self.graph_at(WHOLE)
 
+    @property
+    def rule(self) -> SplitRule:
+        return SplitRule(self.split, self.split_index, self.folds, self.val_size, self.test_size)
+
     def source_settings(self) -> dict[str, Any]:
         return self.settings_beyond(OneGraph)
 
@@ -122,12 +126,15 @@ class OneGraph(DataModule):
             raise UserError("This model was not trained on one graph.")
         self._needs = None
         self._graphs: dict[View, Graph] = {}
-        self.units = self._units(units, target, classes, split)
+        self.units = self.make_units(units, target, classes, split)
         self.fingerprint = self.units.fingerprint
         # Transforms are fitted on the first graph that is made, so training's must come first.
-        self.graph_at(self.units.views["train"])
-        facts = {"featureless": self.fitted["featureless"], **self.units.describe()}
-        return replace(_describe(self.graph_at(self.units.views["test"])), **facts)
+        training = self.graph_at(self.units.views["train"])
+        info = _describe(self.graph_at(self.units.views["test"]))
+        kinds = training.get("edge_type", torch.zeros_like(training.edge_index[0]))
+        counts = tuple(kinds.bincount(minlength=info.num_relations).tolist())
+        facts = {"featureless": self.fitted["featureless"], "relation_counts": counts}
+        return replace(info, **facts, **self.units.describe())
 
     def plan(self, needs: Needs) -> None:
         if self.batch_size and needs.hops is None and isinstance(self.units, NodeUnits):
@@ -188,10 +195,10 @@ class OneGraph(DataModule):
             self._prepared[view] = graph
         return self._prepared[view]
 
-    def _units(
+    def make_units(
         self, units: str, target: Target | None, classes: tuple[str, ...], split: bool
     ) -> Units:
-        rule = SplitRule(self.split, self.split_index, self.folds, self.val_size, self.test_size)
+        rule = self.rule
         if units == "nodes":
             return NodeUnits(self.source, rule, target if split else None, classes)
         if units == "links":

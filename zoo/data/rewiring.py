@@ -10,15 +10,13 @@ from torch import Tensor
 from torch_geometric.utils import remove_self_loops, to_undirected
 
 from zoo import ops
-from zoo.data.scaling import unit_rows
 from zoo.errors import UserError
 from zoo.graph import Graph, join_edges, undirected_adjacency
-from zoo.ops import Features, SparseMatrix
+from zoo.ops import Features
 
 Rewiring = Literal["shortcuts", "diffusion"]
 
 MAX_KNN_NODES = 500_000
-_SCORES_AT_ONCE = 1 << 24
 _RESTART, _DIFFUSION_STEPS, _DIFFUSION_KEPT = 0.15, 8, 32
 
 
@@ -37,14 +35,11 @@ def nearest_neighbours(x: Features, count: int) -> Tensor:
     """Undirected edges from each node to those of the highest positive cosine with it."""
     if (nodes := x.shape[0]) > MAX_KNN_NODES:
         raise UserError(f"knn compares every pair, so it takes at most {MAX_KNN_NODES:,} nodes.")
-    x, found = unit_rows(x, 2), []
-    for rows in torch.arange(nodes).split(max(_SCORES_AT_ONCE // max(nodes, x.shape[1]), 1)):
-        queries = ops.dense(x[rows])
-        scores = ops.spmm(x, queries.T).T if isinstance(x, SparseMatrix) else queries @ x.T
-        scores[torch.arange(len(rows)), rows] = 0
-        best, nearest = scores.topk(min(count, nodes))
-        found.append(torch.stack([nearest, rows[:, None].expand_as(nearest)])[:, best > 0])
-    edges: Tensor = to_undirected(torch.cat(found, 1), num_nodes=nodes)
+    x, own = ops.unit_rows(x, 2), torch.arange(nodes)[:, None]
+    best, found = ops.nearest(x, x, count + 1)
+    best, place = best.masked_fill(found == own, 0).topk(min(count, nodes))
+    pairs = torch.stack([found.gather(1, place), own.expand_as(place)])
+    edges: Tensor = to_undirected(pairs[:, best > 0], num_nodes=nodes)
     return edges
 
 

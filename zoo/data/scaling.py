@@ -49,14 +49,7 @@ def apply_scaling(x: Features, state: dict[str, Any]) -> Features:
     if "shift" in state:
         return compact((ops.dense(x) - state["shift"]) / state["spread"])
     x = compact(x)
-    return x if state["scaling"] is None else unit_rows(x, 1 if state["scaling"] == "l1" else 2)
-
-
-def unit_rows(x: Features, p: int) -> Features:
-    if isinstance(x, Tensor):
-        return torch.nn.functional.normalize(x, p)
-    norms = x.with_values(x.values.abs() ** p).row_sums() ** (1 / p)
-    return x.scale_rows(1 / norms.clamp(min=1e-12))
+    return x if state["scaling"] is None else ops.unit_rows(x, 1 if state["scaling"] == "l1" else 2)
 
 
 def compact(x: Features) -> Features:

@@ -23,6 +23,7 @@ class GraphInfo:
             describe those links.
         num_links: How many it trains on.
         timed: Whether they are split by time.
+        relation_counts: How many edges of each relation training sees.
         num_graphs: Of a set, how many it trains on.
         window: For signals, how many steps a node's features start with, each of `num_channels`.
             They end with `num_time_features`.
@@ -44,6 +45,7 @@ class GraphInfo:
     timed: bool = False
     num_pair_features: int = 0
     featureless: bool = False
+    relation_counts: tuple[int, ...] = ()
     num_graphs: int = 0
     window: int = 0
     horizon: int = 0

@@ -1,7 +1,9 @@
 """Encoders and methods. Importing a family registers it."""
 
 from zoo.models.base import Encoder, Method
+from zoo.models.compgcn import CompGCN
 from zoo.models.conv import Conv, Step
+from zoo.models.dual_amn import DualAMN
 from zoo.models.edge_convs import GINE, MPNN, GENConv
 from zoo.models.embeddings import Embeddings, LightGCN
 from zoo.models.forecasters import Autoregression, LastValue, SeasonalMean
@@ -21,7 +23,9 @@ from zoo.models.mean_label import MeanLabel
 from zoo.models.mlp import MLP
 from zoo.models.propagation import APPNP, GRAND, SGC
 from zoo.models.pyg_conv import PyGConv
+from zoo.models.rgcn import RGCN
 from zoo.models.sage import GraphSAGE
+from zoo.models.soft_matching import SoftMatching
 from zoo.models.stack import Stack
 from zoo.models.temporal import TGCN, STDiffusion
 
@@ -35,12 +39,15 @@ __all__ = [
     "GRAND",
     "MLP",
     "MPNN",
+    "RGCN",
     "SGC",
     "TGCN",
     "AdamicAdar",
     "Autoregression",
     "CommonNeighbours",
+    "CompGCN",
     "Conv",
+    "DualAMN",
     "Embeddings",
     "Encoder",
     "GATv2",
@@ -58,6 +65,7 @@ __all__ = [
     "ResourceAllocation",
     "STDiffusion",
     "SeasonalMean",
+    "SoftMatching",
     "Stack",
     "Step",
 ]

@@ -78,7 +78,8 @@ class Method(Part, nn.Module):
     Attributes:
         uses: Which of `edge_weight`, `edge_attr` and `edge_type` it reads.
         inductive: Whether it can score nodes of a graph other than the one it was fitted on.
-        targets: Which it predicts of `nodes`, `edges`, `links`, `typed links`, `graphs`, `future`.
+        targets: What it predicts: `nodes`, `edges`, `links`, `typed links`, `graphs`, `future` or
+            `matches`.
     """
 
     kind = "method"

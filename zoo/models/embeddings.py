@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from zoo import ops
 from zoo.graph import Graph, GraphInfo, adjacency, structural
 from zoo.models.base import Encoder
-from zoo.models.layers import Linear
+from zoo.models.layers import Linear, node_embeddings
 from zoo.ops import SparseMatrix
 from zoo.options import DropRate, Positive, SearchSpace, Size
 from zoo.registry import register
@@ -42,24 +42,18 @@ class Embeddings(Encoder):
         self.features, self.dropout = features, dropout
 
     def build(self, info: GraphInfo) -> None:
-        self.vectors = nn.Parameter(torch.randn(info.num_nodes, self.out_channels) * self.spread)
+        start = torch.randn(info.num_nodes, self.out_channels) * self.spread
+        self.vectors = nn.Embedding.from_pretrained(start, freeze=False)
         self.linear = None
         if self.features and info.num_node_features:
             self.linear = Linear(info.num_node_features, self.out_channels, bias=False)
             nn.init.zeros_(self.linear.weight)
 
     def forward(self, graph: Graph) -> Tensor:
-        x: Tensor = self.vectors
-        if not graph.derived(_lists_all, count=len(x)):
-            x = x.index_select(0, graph.n_id)
+        x = node_embeddings(self.vectors.weight, graph)
         if self.linear is not None:
             x = x + self.linear(graph.features)
         return ops.dropout(x, self.dropout, self.training)
-
-
-@structural
-def _lists_all(graph: Graph, count: int) -> bool:
-    return torch.equal(graph.n_id, torch.arange(count, device=graph.n_id.device))
 
 
 @register

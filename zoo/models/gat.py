@@ -1,6 +1,6 @@
 """Graph attention networks. A node attends to itself too; an edge of weight w counts w times."""
 
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +10,7 @@ from zoo.errors import UserError
 from zoo.graph import GraphInfo, looped_adjacency
 from zoo.models.conv import Conv, Ending, Step
 from zoo.models.layers import Linear
-from zoo.models.stack import Stack
+from zoo.models.stack import Activation, Stack
 from zoo.ops import Features
 from zoo.options import DropRate, SearchSpace, Size
 from zoo.registry import register
@@ -112,7 +112,7 @@ class _Attentive(Stack):
         self,
         heads: Size = 8,
         attention_dropout: DropRate = 0.0,
-        activation: Literal["relu", "elu", "gelu"] = "elu",
+        activation: Activation = "elu",
         **kwargs: Any,
     ) -> None:
         super().__init__(activation=activation, **kwargs)

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from zoo import ops
 from zoo.errors import UserError
-from zoo.graph import Graph, GraphInfo
+from zoo.graph import Graph, GraphInfo, structural
 from zoo.ops import Features, SparseMatrix
 
 
@@ -53,6 +53,20 @@ class Dropout(nn.Module):
         return ops.dropout(x, self.p)
 
 
+def node_embeddings(table: Tensor, graph: Graph) -> Tensor:
+    """Each node's row. A node whose `trained_id` is -1 came after training, and gets zeros."""
+    ids = graph.get("trained_id", graph.n_id)
+    if graph.derived(_lists_all, count=len(table)):
+        return table
+    return table.index_select(0, ids.clamp(min=0)) * (ids >= 0)[:, None]
+
+
+@structural
+def _lists_all(graph: Graph, count: int) -> bool:
+    ids = graph.get("trained_id", graph.n_id)
+    return torch.equal(ids, torch.arange(count, device=ids.device))
+
+
 class Input(nn.Module):
     """Reads the features as they are stored, drops some, and optionally projects them.
 
@@ -61,15 +75,21 @@ class Input(nn.Module):
         dropout: The share of the feature values to drop.
         width: Of the projection, or None for none.
         id_embeddings: Add a learned vector for each node to the projection.
+        normalize: Give each projected vector the length 1.
     """
 
     def __init__(
-        self, info: GraphInfo, dropout: float, width: int | None = None, id_embeddings: bool = False
+        self,
+        info: GraphInfo,
+        dropout: float,
+        width: int | None = None,
+        id_embeddings: bool = False,
+        normalize: bool = False,
     ) -> None:
         super().__init__()
         if not info.num_node_features and not id_embeddings:
             raise UserError("The graph has no node features. Set the encoder's id_embeddings.")
-        self.dropout = Dropout(dropout)
+        self.dropout, self.normalize = Dropout(dropout), normalize
         self.out_channels = width or info.num_node_features
         self.linear = Linear(info.num_node_features, width) if width else None
         self.embedding = nn.Embedding(info.num_nodes, self.out_channels) if id_embeddings else None
@@ -85,5 +105,7 @@ class Input(nn.Module):
             return x
         h: Tensor = self.linear(x)
         if self.embedding is not None:
-            h = h + self.embedding(graph.n_id[:rows])
-        return h
+            own = ops.dense(ops.first_rows(node_embeddings(self.embedding.weight, graph), rows))
+            # With no features, the bias would only draw all the vectors together.
+            h = h + own if x.shape[1] else own
+        return nn.functional.normalize(h) if self.normalize else h

@@ -16,6 +16,8 @@ from zoo.models.virtual_node import VirtualNode
 from zoo.ops import Features
 from zoo.options import DropRate, SearchSpace, Size
 
+Activation = Literal["relu", "elu", "gelu", "tanh", "none"]
+
 _NORMS: dict[str, Callable[[int], nn.Module]] = {
     "batch": nn.BatchNorm1d,
     "layer": nn.LayerNorm,
@@ -40,6 +42,7 @@ class Stack(Encoder):
         project_input: Start with a linear layer.
         id_embeddings: Add a learned vector for each node. Unseen nodes then cannot be embedded.
         virtual_node: Between layers, let every node hear from all the others of its graph.
+        normalize_input: Project the input, and give each node's vector the length 1.
     """
 
     uses = frozenset({"edge_weight"})
@@ -63,13 +66,14 @@ class Stack(Encoder):
         dropout: DropRate = 0.5,
         input_dropout: DropRate = 0.0,
         edge_dropout: DropRate = 0.0,
-        activation: Literal["relu", "elu", "gelu"] = "relu",
+        activation: Activation = "relu",
         norm: Literal["batch", "layer", "pair"] | None = None,
         residual: Literal["add", "linear"] | None = None,
         jumping_knowledge: Literal["cat", "max", "lstm"] | None = None,
         project_input: bool = False,
         id_embeddings: bool = False,
         virtual_node: bool = False,
+        normalize_input: bool = False,
     ) -> None:
         super().__init__()
         self.hidden_channels = hidden_channels
@@ -81,7 +85,8 @@ class Stack(Encoder):
         self.norm = norm
         self.residual = residual
         self.jumping_knowledge = jumping_knowledge
-        self.project_input = project_input or id_embeddings
+        self.project_input = project_input or id_embeddings or normalize_input
+        self.normalize_input = normalize_input
         self.virtual_node = virtual_node
         self.inductive = not id_embeddings
         self.trains_on_all_nodes = norm == "batch" or edge_dropout > 0
@@ -94,9 +99,18 @@ class Stack(Encoder):
         """What follows the last convolution."""
         return Ending()
 
+    def sampled(self, graph: Graph) -> Graph:
+        """The edges that a training step reads."""
+        if not self.edge_dropout:
+            return graph
+        draws = torch.rand(graph.num_edges, device=graph.edge_index.device)
+        return keep_edges(graph, draws >= self.edge_dropout)
+
     def build(self, info: GraphInfo) -> None:
         projection = self.hidden_channels if self.project_input else None
-        self.input = Input(info, self.input_dropout, projection, not self.inductive)
+        self.input = Input(
+            info, self.input_dropout, projection, not self.inductive, self.normalize_input
+        )
         width = self.input.out_channels
         self.blocks = nn.ModuleList()
         self.block_hops = []
@@ -140,12 +154,10 @@ class Stack(Encoder):
 
     def _run_blocks(self, graph: Graph) -> tuple[list[Features], Step]:
         """The input and each block's output, and the step at which the ending stands."""
-        if self.training and self.edge_dropout:
-            draws = torch.rand(graph.num_edges, device=graph.edge_index.device)
-            graph = keep_edges(graph, draws >= self.edge_dropout)
+        graph = self.sampled(graph) if self.training else graph
         x = self.input(graph, graph.within(self.hops))
         if self.project_input:
-            x = getattr(nn.functional, self.activation)(x)
+            x = _activation(self.activation)(ops.dense(x))
         step = Step(graph, self.hops, x)
         outputs = [ops.dropout(x, self.dropout, self.training) if self.project_input else x]
         state = None
@@ -170,6 +182,10 @@ class Stack(Encoder):
         return combined
 
 
+def _activation(name: str) -> Callable[[Tensor], Tensor]:
+    return (lambda h: h) if name == "none" else getattr(nn.functional, name)
+
+
 class _Block(nn.Module):
     def __init__(self, conv: Conv, in_channels: int, stack: Stack) -> None:
         super().__init__()
@@ -177,7 +193,7 @@ class _Block(nn.Module):
         self.conv = conv
         self.skip = Linear(in_channels, width, bias=False) if stack.residual == "linear" else None
         self.norm = _NORMS[stack.norm](width) if stack.norm else nn.Identity()
-        self.activation, self.dropout = getattr(nn.functional, stack.activation), stack.dropout
+        self.activation, self.dropout = _activation(stack.activation), stack.dropout
         self.norm_last = stack.norm_follows_activation
         self.adds_input = stack.residual == "add" and in_channels == width
 

@@ -2,6 +2,7 @@
 
 from zoo.ops.aggregate import max_aggregate, spmm
 from zoo.ops.attention import attend, pair_scores
+from zoo.ops.decoding import Matches, nearest, sinkhorn
 from zoo.ops.dispatch import lasting, reference_forms
 from zoo.ops.dropout import dropout
 from zoo.ops.messages import rectified_sum
@@ -9,15 +10,18 @@ from zoo.ops.norm import batch_norm_relu
 from zoo.ops.pair_vectors import PairTerms, pair_dots, pair_terms
 from zoo.ops.pairs import common_neighbours, contains, distances
 from zoo.ops.ranking import count_above
+from zoo.ops.relational import TypedEdges, modulated_sum, relational_product
 from zoo.ops.spans import take_runs
-from zoo.ops.sparse import Features, Pattern, SparseMatrix, dense, first_rows
+from zoo.ops.sparse import Features, Pattern, SparseMatrix, dense, first_rows, unit_rows
 from zoo.ops.walks import Walker
 
 __all__ = [
     "Features",
+    "Matches",
     "PairTerms",
     "Pattern",
     "SparseMatrix",
+    "TypedEdges",
     "Walker",
     "attend",
     "batch_norm_relu",
@@ -30,11 +34,16 @@ __all__ = [
     "first_rows",
     "lasting",
     "max_aggregate",
+    "modulated_sum",
+    "nearest",
     "pair_dots",
     "pair_scores",
     "pair_terms",
     "rectified_sum",
     "reference_forms",
+    "relational_product",
+    "sinkhorn",
     "spmm",
     "take_runs",
+    "unit_rows",
 ]

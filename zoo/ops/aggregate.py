@@ -18,8 +18,10 @@ def spmm(matrix: SparseMatrix, x: Tensor) -> Tensor:
         raise ValueError(f"A {matrix.shape} matrix cannot multiply {len(x)} rows.")
     flat = x.flatten(1)
     # Torch's own backward pass sorts the entries at every call; ours keeps the transpose.
-    own_backward = flat.requires_grad and not matrix.values.requires_grad
-    out: Tensor = _Product.apply(flat, matrix) if own_backward else _multiply(matrix, flat)
+    tracked = torch.is_grad_enabled() and (flat.requires_grad or matrix.values.requires_grad)
+    out: Tensor = (
+        _Product.apply(flat, matrix.values, matrix) if tracked else _multiply(matrix, flat)
+    )
     return (out if x.dim() == 2 else out.unflatten(1, x.shape[1:])).to(x.dtype)
 
 
@@ -35,8 +37,7 @@ def max_aggregate(pattern: Pattern, x: Tensor) -> Tensor:
 
 
 def _multiply(matrix: SparseMatrix, x: Tensor) -> Tensor:
-    tracked = torch.is_grad_enabled() and matrix.values.requires_grad
-    if not tracked and (kernels := gpu_kernels(x)):
+    if kernels := gpu_kernels(x):
         out: Tensor = kernels.weighted_sum(matrix.pattern, matrix.values[:, None], x)
         return out
     x = widened(x)
@@ -46,20 +47,33 @@ def _multiply(matrix: SparseMatrix, x: Tensor) -> Tensor:
         x.contiguous(),
         matrix.pattern.rowptr,
         mode="sum",
-        per_sample_weights=matrix.values.to(x.dtype),
+        per_sample_weights=matrix.values.detach().to(x.dtype),
         include_last_offset=True,
     )
 
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, matrix: SparseMatrix) -> Tensor:
+    def forward(ctx: Any, x: Tensor, values: Tensor, matrix: SparseMatrix) -> Tensor:
         ctx.matrix = matrix
+        ctx.save_for_backward(x if values.requires_grad else None)
         return _multiply(matrix, x.detach()).to(x.dtype)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        return spmm(ctx.matrix.T, grad), None
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
+        (x,), pattern = ctx.saved_tensors, ctx.matrix.pattern
+        by_x = spmm(ctx.matrix.T, grad) if ctx.needs_input_grad[0] else None
+        by_values = None if x is None else row_products(grad, x, pattern.row, pattern.col)
+        return by_x, by_values, None
+
+
+def row_products(first: Tensor, second: Tensor, rows: Tensor, others: Tensor) -> Tensor:
+    """`first[rows[i]] · second[others[i]]`. The kernel gives no gradient."""
+    if not has_kernel(first):
+        return (widened(first.index_select(0, rows)) * second.index_select(0, others)).sum(1)
+    out = torch.empty(len(rows))
+    _dots(first.float(), second.float(), rows, others, out, work=len(out) * first.size(1))
+    return out
 
 
 class _Maximum(torch.autograd.Function):
@@ -93,3 +107,14 @@ def _max_rows(rowptr: Array, col: Array, x: Array, out: Array, winner: Array) ->
                 wins = (x[j, k] > out[i, k]) | np.isnan(x[j, k])
                 winner[i, k] = j if wins else winner[i, k]
                 out[i, k] = x[j, k] if wins else out[i, k]
+
+
+@Kernel
+def _dots(first: Array, second: Array, source: Array, target: Array, out: Array) -> None:
+    for p in prange(len(out)):
+        fetch_ahead(first, source, p)
+        fetch_ahead(second, target, p)
+        a, b, dot = first[source[p]], second[target[p]], np.float32(0)
+        for k in range(len(a)):
+            dot += a[k] * b[k]
+        out[p] = dot

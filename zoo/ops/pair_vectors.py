@@ -8,7 +8,7 @@ from numba import prange
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from zoo.ops.aggregate import spmm
+from zoo.ops.aggregate import row_products, spmm
 from zoo.ops.dispatch import Array, Kernel, has_kernel, widened
 from zoo.ops.intrinsics import fetch_ahead
 from zoo.ops.sparse import Pattern, SparseMatrix
@@ -39,16 +39,14 @@ def pair_dots(first: Tensor, second: Tensor, pairs: Tensor) -> Tensor:
     if has_kernel(first):
         out: Tensor = _Dots.apply(first.float(), second.float(), pairs)
         return out
-    return (widened(first.index_select(0, pairs[0])) * second.index_select(0, pairs[1])).sum(1)
+    return row_products(first, second, *pairs)
 
 
 class _Dots(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, first: Tensor, second: Tensor, pairs: Tensor) -> Tensor:
-        out = first.new_empty(pairs.size(1))
         ctx.save_for_backward(first, second, pairs)
-        _dots(first, second, pairs[0], pairs[1], out, work=len(out) * first.size(1))
-        return out
+        return row_products(first, second, *pairs)
 
     @staticmethod
     @once_differentiable
@@ -75,17 +73,6 @@ class _Terms(torch.autograd.Function):
         out, pair = z.new_empty(z.shape), order % pairs.size(1)
         _terms_backward(partners.rowptr, partners.col, pair, z, *grads, out, work=grads[0].numel())
         return out, None
-
-
-@Kernel
-def _dots(first: Array, second: Array, source: Array, target: Array, out: Array) -> None:
-    for p in prange(len(out)):
-        fetch_ahead(first, source, p)
-        fetch_ahead(second, target, p)
-        a, b, dot = first[source[p]], second[target[p]], np.float32(0)
-        for k in range(len(a)):
-            dot += a[k] * b[k]
-        out[p] = dot
 
 
 @Kernel

@@ -165,6 +165,13 @@ def first_rows(x: Features, rows: int) -> Features:
     return x if rows == len(x) else x[:rows]
 
 
+def unit_rows(x: Features, p: int) -> Features:
+    if isinstance(x, Tensor):
+        return torch.nn.functional.normalize(x, p)
+    norms = x.with_values(x.values.abs() ** p).row_sums() ** (1 / p)
+    return x.scale_rows(1 / norms.clamp(min=1e-12))
+
+
 @Kernel
 def _place(row: Array, next_free: Array, order: Array) -> None:
     """A counting sort, which on a small batch is ten times as fast as torch's."""

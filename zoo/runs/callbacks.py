@@ -112,16 +112,19 @@ class RunFiles(Checkpoint):
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._save(trainer, pl_module)
 
+    def save_best(self, task: LightningModule, best: dict[str, Any]) -> None:
+        checkpoint = {"pytorch-lightning_version": lightning.__version__, **best}
+        task.on_save_checkpoint(checkpoint)
+        with atomic(self.folder / "best.ckpt") as scratch, scratch.open("wb") as file:
+            torch.save(checkpoint, file)
+        self._saved_best = best
+
     def _save(self, trainer: Trainer, task: LightningModule) -> None:
         with atomic(self.folder / "last.ckpt") as scratch:
             trainer.save_checkpoint(scratch, weights_only=False)
         best = self.progress.best or {"state_dict": task.state_dict()}
         if best is not self._saved_best:
-            checkpoint = {"pytorch-lightning_version": lightning.__version__, **best}
-            task.on_save_checkpoint(checkpoint)
-            with atomic(self.folder / "best.ckpt") as scratch, scratch.open("wb") as file:
-                torch.save(checkpoint, file)
-            self._saved_best = best
+            self.save_best(task, best)
         write_csv(self.folder / "metrics.csv", self.progress.history)
 
 

@@ -102,7 +102,7 @@ def run(cli: ZooCLI, **wandb_settings: Any) -> Run:
             keeps_files = config.trainer.enable_checkpointing is not False
             files = [RunFiles(folder, progress)] if keeps_files else []
             trainer = train(cli, progress, files, folder, tracker)
-            results = _score_best(trainer, cli, progress)
+            results = _score_best(trainer, cli, progress, files)
             write_text(folder / "results.json", json.dumps(results, indent=2) + "\n")
             if tracker is not None:
                 tracker.summary.update(flat_scores(results))
@@ -132,10 +132,15 @@ def train(
     return trainer
 
 
-def _score_best(trainer: Trainer, cli: ZooCLI, progress: Progress) -> dict[str, Any]:
+def _score_best(
+    trainer: Trainer, cli: ZooCLI, progress: Progress, files: list[RunFiles]
+) -> dict[str, Any]:
     task, data = cli.model, cli.datamodule
     task.scores.clear()
     trainer.validate(task, data, verbose=False)
+    if task.finish(data):
+        for each in files:
+            each.save_best(task, {"state_dict": task.state_dict()})
     trainer.test(task, data, verbose=False)
     task.eval()
     return {

@@ -49,7 +49,7 @@ def graph_vectors(
 
 def _select(task: Task, data: GraphSet, request: Request) -> Tensor:
     """The graphs that are asked for. The data is set to give those that could be read."""
-    request.refuse("pairs", "top_k", "of_relation", reason="this is the run of a task on graphs")
+    request.allow("select", "nearest", reason="this is the run of a task on graphs")
     task.attach(data, labelled=False)
     source, select = data.source, request.select
     names = source.names()["id"]

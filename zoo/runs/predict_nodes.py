@@ -41,7 +41,7 @@ def node2vec_vectors(
 
 
 def _select(task: Task, data: OneGraph, request: Request, labelled_types: bool) -> Tensor:
-    request.refuse("pairs", "top_k", "of_relation", "nearest", reason="the rows are nodes")
+    request.allow("select", reason="the rows are nodes")
     task.attach(data, labelled=False)
     nodes = select_nodes(data, request.select, task.target if task.units == "nodes" else None)
     # A model says nothing of use about a type of node for which it saw no labels.

@@ -16,7 +16,7 @@ from zoo.data.links.rows import Links, pair_keys
 from zoo.data.selection import select_nodes
 from zoo.data.view import WHOLE
 from zoo.errors import UserError, unknown
-from zoo.runs.request import Request
+from zoo.runs.request import Request, on_device
 from zoo.tasks import LinkPrediction
 from zoo.tasks.links.base import PairTask
 from zoo.tasks.links.suggestions import MAX_TOP_K, best_links
@@ -29,24 +29,17 @@ _EDGES_AT_ONCE = 1 << 20
 def pair_predictions(
     task: PairTask, data: OneGraph, trainer: Trainer, request: Request
 ) -> Iterator[pa.Table]:
-    request.refuse("nearest", reason="the rows are pairs of nodes")
-    task.attach(data, labelled=False)
-    data.trainer, device = trainer, task.device
-    data.plan(task.needs())
-    task.to(trainer.strategy.root_device).eval()
-    try:
+    with on_device(task, data, trainer):
         if not isinstance(task, LinkPrediction):
             yield from _edges(task, data, request)
         elif request.pairs is None:
             yield from _new_links(task, data, request)
         else:
             yield _scored_pairs(task, data, request)
-    finally:
-        task.to(device)
 
 
 def _scored_pairs(task: LinkPrediction, data: OneGraph, request: Request) -> pa.Table:
-    request.refuse("select", "top_k", "of_relation", reason="--pairs says what to score")
+    request.allow("pairs", reason="--pairs says what to score")
     assert request.pairs is not None
     links = _links(data)
     pairs, relation = data.read_pairs(request.pairs).numbered(data.ids, links.relations)
@@ -87,8 +80,10 @@ def _new_links(task: LinkPrediction, data: OneGraph, request: Request) -> Iterat
 def _questions(data: OneGraph, request: Request, known: Queries) -> tuple[Tensor, Tensor]:
     """The selected nodes that can start a link, each with the relations to suggest."""
     links, node = _links(data), select_nodes(data, request.select, None)
-    if not links.typed:
-        request.refuse("of_relation", reason="these links have one relation")
+    own = ["of_relation"] * links.typed
+    request.allow(
+        "select", "top_k", *own, reason=f"these are {'typed' if own else 'untyped'} links"
+    )
     if links.typed and request.of_relation is None:
         place = torch.full((links.num_nodes,), -1).index_put_((node,), torch.arange(len(node)))
         asked = known[(place[known.node] >= 0).nonzero()[:, 0]]
@@ -107,12 +102,11 @@ def _questions(data: OneGraph, request: Request, known: Queries) -> tuple[Tensor
 
 
 def _edges(task: PairTask, data: OneGraph, request: Request) -> Iterator[pa.Table]:
-    request.refuse("top_k", "of_relation", reason="this is the run of a task on edges")
     units = data.units
     assert isinstance(units, EdgeUnits)
     assert task.info is not None
-    if not (isinstance(request.select, str) and request.select == "unlabelled"):
-        request.refuse("select", reason="give --pairs, or leave labels blank in the edges")
+    own = ["select"] * (isinstance(request.select, str) and request.select == "unlabelled")
+    request.allow("pairs", *own, reason="give --pairs, or leave labels blank in the edges")
     if request.pairs is not None:
         asked = data.read_pairs(request.pairs)
         (pairs, relation), features = (

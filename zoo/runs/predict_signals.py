@@ -38,8 +38,7 @@ def signal_vectors(
 
 
 def _start(task: Task, data: SignalTables, request: Request) -> None:
-    options = ("select", "pairs", "top_k", "of_relation", "nearest")
-    request.refuse(*options, reason="this is the run of a task on signals")
+    request.allow(reason="this is the run of a task on signals")
     task.attach(data, labelled=False)
 
 

@@ -1,5 +1,7 @@
 """What `zoo predict` is asked for, and the pass over the data that answers it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,12 +25,16 @@ class Request:
     top_k: int | None = None
     of_relation: str | None = None
     nearest: int | None = None
+    min_confidence: float | None = None
 
-    def refuse(self, *options: str, reason: str) -> None:
-        """Refuse these options if they are given."""
-        for name in options:
-            value = getattr(self, name)
-            if value is not None and not (isinstance(value, str) and value == "all"):
+    def allow(self, *options: str, reason: str) -> None:
+        """Refuse any other option that is given."""
+        for name, value in vars(self).items():
+            if (
+                name not in options
+                and value is not None
+                and not (isinstance(value, str) and value == "all")
+            ):
                 raise UserError(f"--{name} does not apply: {reason}.")
 
 
@@ -40,3 +46,16 @@ def run_model(task: Task, data: DataModule, trainer: Trainer, vectors: bool = Fa
     finally:
         task.predicts_vectors = False
     return torch.cat(batches)
+
+
+@contextmanager
+def on_device(task: Task, data: DataModule, trainer: Trainer) -> Iterator[None]:
+    """For a pass that encodes one graph and then asks many questions of it, with no Trainer loop."""
+    task.attach(data, labelled=False)
+    data.trainer, device = trainer, task.device
+    data.plan(task.needs())
+    task.to(trainer.strategy.root_device).eval()
+    try:
+        yield
+    finally:
+        task.to(device)

@@ -1,5 +1,6 @@
 """Tasks. Importing them registers every built-in part, since they stand on the others."""
 
+from zoo.tasks.alignment.task import Alignment
 from zoo.tasks.base import Task, load
 from zoo.tasks.graph import GraphClassification, GraphRegression
 from zoo.tasks.links.edges import EdgeClassification, EdgeRegression
@@ -8,6 +9,7 @@ from zoo.tasks.node import NodeClassification, NodeRegression
 from zoo.tasks.signals import Forecasting
 
 __all__ = [
+    "Alignment",
     "EdgeClassification",
     "EdgePretraining",
     "EdgeRegression",

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
@@ -46,6 +46,7 @@ class Task(Part, LightningModule):
             By default the task's own.
         pretrained: A run whose encoder, weights and feature transforms to start from.
         trainable_layers: Freeze all but so many of the pretrained encoder's last layers.
+        embedding_lr: The learning rate of the nodes' learned vectors, if not the encoder's.
     """
 
     kind = "task"
@@ -77,6 +78,7 @@ class Task(Part, LightningModule):
         monitor: str | None = None,
         pretrained: Path | None = None,
         trainable_layers: Count | None = None,
+        embedding_lr: Positive | None = None,
     ) -> None:
         super().__init__()
         if method is not None and (encoder is not None or pretrained):
@@ -93,6 +95,7 @@ class Task(Part, LightningModule):
         self.method = method
         self.automatic_optimization = method is None
         self.lr, self.encoder_lr, self.weight_decay = lr, encoder_lr, weight_decay
+        self.embedding_lr = embedding_lr
         self.optimizer, self.schedule, self.warmup = optimizer, schedule, warmup
         self.label_smoothing, self.class_weights = label_smoothing, class_weights
         self.pretrained, self.trainable_layers = pretrained, trainable_layers
@@ -162,6 +165,14 @@ class Task(Part, LightningModule):
         out, labels = (torch.cat(column) for column in zip(*evaluated, strict=True))
         metrics = self.objective.metrics() | {"loss": self.objective.loss}
         return {name: float(metrics[name](out, labels)) for name in names}
+
+    def accepts_new_nodes(self) -> bool:
+        """Whether its data gives `trained_id`, so that learned vectors can serve a grown graph."""
+        return False
+
+    def finish(self, data: DataModule) -> bool:
+        """Go on from the best weights, between validation and the test. Tells if they changed."""
+        return False
 
     def needs(self) -> Needs:
         if (encoder := self.encoder) is None:
@@ -235,6 +246,8 @@ class Task(Part, LightningModule):
         if start:
             start.encoder(self.encoder)
             self._refuse_mismatch(start.info, info, data, labels=False)
+            # Which relations are rare decides the shapes of the weights.
+            info = replace(info, relation_counts=start.info.relation_counts)
         self.build(info)
         self.fit_labels(data.training_labels())
         if start:
@@ -249,7 +262,11 @@ class Task(Part, LightningModule):
     def _refuse_mismatch(
         self, built: GraphInfo, given: GraphInfo, data: DataModule, labels: bool
     ) -> None:
-        if not self.model.inductive and not data.has_fitted_nodes():
+        if not (
+            self.model.inductive
+            or data.has_fitted_nodes()
+            or (self.accepts_new_nodes() and built is self.info)
+        ):
             raise UserError(
                 f"This {type(self.model).__name__} knows only the nodes it was trained on, so it "
                 "cannot embed others. GraphSAGE can, as can any encoder without id_embeddings."
@@ -322,18 +339,27 @@ class Task(Part, LightningModule):
         for name, score in self.scores[stage].items():
             self.log(f"{stage}/{name}", score, batch_size=1)
 
-    def configure_optimizers(self) -> Any:
-        if self.encoder is None:
-            return []
-        decays, inner = self.encoder.weight_decays(), set(self.encoder.parameters())
-        encoder_lr = self.encoder_lr or self.lr
+    def new_optimizer(self, share: float = 1.0) -> torch.optim.Optimizer:
+        assert self.encoder is not None
+        rates = dict.fromkeys(self.encoder.parameters(), self.encoder_lr or self.lr)
+        tables = [each for each in self.encoder.modules() if isinstance(each, nn.Embedding)]
+        if self.embedding_lr:
+            rates |= {p: self.embedding_lr for table in tables for p in table.parameters()}
+        decays = self.encoder.weight_decays()
         settings = {
-            p: (encoder_lr if p in inner else self.lr, decays.get(p, self.weight_decay))
+            p: (share * rates.get(p, self.lr), decays.get(p, self.weight_decay))
             for p in self.parameters()
             if p.requires_grad
         }
+        if not settings:
+            raise UserError(f"{type(self.encoder).__name__} has no weights to train in this task.")
         # Lightning cannot clip the gradients of a fused optimizer in mixed precision.
-        optimizer = make_optimizer(self.optimizer, settings, not self.trainer.gradient_clip_val)
+        return make_optimizer(self.optimizer, settings, not self.trainer.gradient_clip_val)
+
+    def configure_optimizers(self) -> Any:
+        if self.encoder is None:
+            return []
+        optimizer = self.new_optimizer()
         if self.schedule == "constant" and not self.warmup:
             return optimizer
         steps = self.trainer.estimated_stepping_batches

@@ -6,7 +6,7 @@ from typing import Literal
 
 from torch import nn, optim
 
-Optimizer = Literal["adam", "adamw", "adagrad"]
+Optimizer = Literal["adam", "adamw", "adagrad", "rmsprop"]
 Schedule = Literal["constant", "cosine", "linear"]
 
 
@@ -21,6 +21,9 @@ def make_optimizer(
     if name == "adagrad":
         # Not every torch has a fused one for GPUs.
         return optim.Adagrad(listed, fused=fused and all(p.is_cpu for p in settings))
+    if name == "rmsprop":
+        # Keras's constants, for which Dual-AMN's recipe was made.
+        return optim.RMSprop(listed, alpha=0.9, eps=1e-7)
     return (optim.AdamW if name == "adamw" else optim.Adam)(listed, fused=fused)
 
 

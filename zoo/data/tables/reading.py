@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, TypeAlias, TypeVar, cast
 
 import fsspec
 import numpy as np
@@ -29,6 +29,7 @@ from zoo.files import data_folder, digest
 from zoo.notices import tell
 
 Readable: TypeAlias = Path | pd.DataFrame
+R = TypeVar("R", bound=Readable)
 
 DAMAGED = (
     OSError,
@@ -59,10 +60,10 @@ def existing(path: Path) -> Path:
     return path.expanduser()
 
 
-def located(file: Readable) -> Readable:
+def located(file: R) -> R:
     """A relative path that is not in the working folder may be in the data folder."""
     if isinstance(file, Path) and not file.expanduser().exists():
-        return shared if (shared := data_folder(None) / file).exists() else file
+        return cast(R, shared) if (shared := data_folder(None) / file).exists() else file
     return file
 
 

@@ -95,25 +95,30 @@ class Triples(OneGraph):
         ).load()
 
     def read_pairs(self, file: Readable) -> PairTable:
-        table, (head, relation, tail) = self._table("pairs", file)
+        table, (head, relation, tail) = triple_columns(file, "pairs", self.dialect)
         return PairTable(table, [head, tail], relation)
 
     def _read(self, stage: str, file: Readable) -> pa.Table:
-        table, names = self._table(stage, file)
+        table, names = triple_columns(file, stage, self.dialect)
         columns = {
             role: table.filled(name, "a head, a relation and a tail")
             for role, name in zip(_ROLES, names, strict=True)
         }
         return pa.table(columns | {"part": pa.repeat(pa.scalar(stage, TEXT), len(table))})
 
-    def _table(self, role: str, file: Readable) -> tuple[Table, list[str]]:
-        """The table, and its columns of heads, relations and tails."""
-        header = self.dialect.header
-        table = read_table(file, role, replace(self.dialect, header=bool(header)))
-        first = [table.text(name)[0].as_py() or "" for name in table.columns]
-        if header is None and table.is_headless and _named(first):
-            table = with_first_row_as_header(table)
-        return table, _named([*table.columns]) or _in_order(table)
+
+def triple_columns(
+    file: Readable, role: str, dialect: Dialect, optional_relation: bool = False
+) -> tuple[Table, list[str]]:
+    """The table, and its columns of heads, relations and tails."""
+    table = read_table(file, role, replace(dialect, header=bool(dialect.header)))
+    if optional_relation and len(table.columns) == 2:
+        table = read_table(file, role, dialect)
+        return table, [*table.columns]
+    first = [table.text(name)[0].as_py() or "" for name in table.columns]
+    if dialect.header is None and table.is_headless and _named(first):
+        table = with_first_row_as_header(table)
+    return table, _named([*table.columns]) or _in_order(table)
 
 
 def _named(titles: list[str]) -> list[str] | None:

@@ -1,0 +1,123 @@
+"""Cases on R-GCN and on alignment."""
+
+import subprocess
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import torch
+
+import zoo
+from benchmarks.speed.harness import Case, repeat
+from benchmarks.speed.pyg_rgcn import WIDTH, pyg_layer
+from zoo.models import Step
+
+PYG_LIB = Path(__file__).parents[2] / ".peers" / "pyg-lib" / "bin" / "python"
+
+
+def generated(nodes, edges, relations=500):
+    torch.manual_seed(0)
+    return nodes, torch.randint(nodes, (2, edges)), torch.randint(relations, (edges,))
+
+
+def zh_en():
+    """With inverse relations, and the rare ones merged for every contender."""
+    data, encoder = zoo.GraphPair("DBP15K/zh_en"), zoo.RGCN(id_embeddings=True, num_layers=1)
+    encoder.build(data.bind("matches", None))
+    return data.graph.num_nodes, data.graph.edge_index, encoder.groups[data.graph.edge_type]
+
+
+def zoo_encoder(make_graph, layers):
+    nodes, edge_index, edge_type = make_graph()
+    encoder = zoo.RGCN(hidden_channels=WIDTH, num_layers=layers, rare_below=0, project_input=False)
+    encoder.build(zoo.GraphInfo(WIDTH, num_relations=int(edge_type.max()) + 1))
+    return encoder, zoo.Graph(torch.randn(nodes, WIDTH), edge_index, edge_type=edge_type)
+
+
+def zoo_layer(make_graph):
+    encoder, graph = zoo_encoder(make_graph, 1)
+    conv, x = encoder.blocks[0].conv, graph.x.clone().requires_grad_()
+    run = lambda: conv(x, Step(graph, None, x)).square().sum().backward()  # noqa: E731
+    # The peers are given sorted edges, so our sorting is not timed either.
+    run()
+    return repeat(run, 2)
+
+
+def zoo_step():
+    encoder, graph = zoo_encoder(partial(generated, 500_000, 5_000_000), 2)
+    optimizer = torch.optim.Adam(encoder.parameters(), fused=True)
+
+    def step():
+        encoder(graph).square().mean().backward()
+        optimizer.step()
+
+    return repeat(step)
+
+
+def pyg_loop(make_graph):
+    return repeat(pyg_layer(*make_graph()))
+
+
+def pyg_lib():
+    """In an environment of its own, since pyg-lib is built for one version of torch."""
+    with tempfile.TemporaryDirectory() as folder:
+        torch.save(zh_en(), file := Path(folder) / "graph.pt")
+        script = [
+            PYG_LIB,
+            Path(__file__).with_name("pyg_rgcn.py"),
+            file,
+            str(torch.get_num_threads()),
+        ]
+        keeps_memory = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1)}
+        while True:
+            yield float(subprocess.check_output(script, env=keeps_memory))
+
+
+def dgl_layer():
+    import dgl
+    import dgl.nn
+
+    nodes, edge_index, edge_type = zh_en()
+    edge_type, order = edge_type.sort()
+    graph = dgl.graph(tuple(edge_index[:, order]), num_nodes=nodes)
+    conv = dgl.nn.RelGraphConv(WIDTH, WIDTH, int(edge_type.max()) + 1)
+    x, norm = torch.randn(nodes, WIDTH, requires_grad=True), torch.rand(len(order), 1)
+    return repeat(lambda: conv(graph, x, edge_type, norm, presorted=True).square().sum().backward())
+
+
+def zoo_nearest():
+    first, second = torch.randn(2, 400_000, WIDTH)
+    return repeat(partial(zoo.ops.nearest, first, second, 10))
+
+
+HELD_BY_THE_LOOP = partial(generated, 60_000, 600_000)
+CASES = {
+    "rgcn_loop": Case(
+        "R-GCN layer, forward and backward, 60k nodes, 600k edges, 500 relations",
+        {
+            "zoo": partial(zoo_layer, HELD_BY_THE_LOOP),
+            "PyG's loop": partial(pyg_loop, HELD_BY_THE_LOOP),
+        },
+        rounds=1,
+        warm_up=False,
+        memory=True,
+    ),
+    "rgcn": Case(
+        "R-GCN layer, forward and backward, on zh_en",
+        {"zoo": partial(zoo_layer, zh_en), "PyG with pyg-lib": pyg_lib, "DGL": dgl_layer},
+        rounds=1,
+        warm_up=False,
+    ),
+    "rgcn_large": Case(
+        "First training step of R-GCN, 2 layers, 500k nodes, 5M edges, 500 relations",
+        {"zoo": zoo_step},
+        rounds=0,
+        memory=True,
+    ),
+    "nearest": Case(
+        "Top 10 between two sets of 400k vectors of 128, which take 410 MB",
+        {"zoo": zoo_nearest},
+        rounds=0,
+        memory=True,
+    ),
+}

@@ -1,0 +1,142 @@
+"""Reads a pair of graphs: a DBP15K or an OpenEA folder, or the user's own tables."""
+
+import csv
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from zoo.data.ids import TEXT
+from zoo.data.tables.reading import Readable, leading_columns, read_table
+from zoo.data.tables.table import Dialect, Table
+from zoo.data.tables.triples import triple_columns
+from zoo.errors import UserError
+
+Texts = tuple[pa.Array, pa.Array]
+
+
+@dataclass(frozen=True)
+class Side:
+    """One graph.
+
+    Attributes:
+        edges: Heads, relations and tails.
+        listed: Ids that are nodes whether or not an edge has them.
+        texts: Ids, and what is written of each. An id may have several rows.
+        vectors: Ids, and a row of numbers for each.
+    """
+
+    edges: tuple[pa.Array, pa.Array, pa.Array]
+    listed: pa.Array
+    texts: Texts | None = None
+    vectors: tuple[pa.Array, np.ndarray] | None = None  # type: ignore[type-arg]
+
+
+@dataclass(frozen=True)
+class Known:
+    """The pairs: a table, its two columns, and for each of its own splits each row's part."""
+
+    table: Table
+    columns: list[str]
+    parts: list[list[int]] | None = None
+
+
+def read_side(
+    edges: Readable, nodes: Readable | None, vectors: Readable | None, dialect: Dialect, role: str
+) -> Side:
+    """Two columns are an edge's ends, and three a triple. Every cell of a node's row is its text."""
+    table, names = triple_columns(edges, role, dialect, optional_relation=True)
+    head, tail = (table.filled(names[end], "both its ends") for end in (0, -1))
+    none = pa.repeat(pa.scalar("", TEXT), len(table))
+    relation = table.filled(names[1], "a relation") if len(names) == 3 else none
+    is_id = lambda text: any(pc.index(ends, text).as_py() >= 0 for ends in (head, tail))  # noqa: E731
+    listed, texts, numbers = [none[:0]], None, None
+    if nodes is not None:
+        rows, ids, others = _by_id(read_table(nodes, f"{role}_nodes", dialect, is_id=is_id))
+        cells = [rows.text(name) for name in others]
+        texts = (pa.concat_arrays([ids] * len(cells)), pa.concat_arrays(cells)) if cells else None
+        listed.append(ids)
+    if vectors is not None:
+        rows, ids, others = _by_id(read_table(vectors, f"{role}_vectors", dialect, is_id=is_id))
+        numbers = (
+            ids,
+            np.nan_to_num(np.array([rows.numbers(name) for name in others], np.float32).T),
+        )
+        listed.append(ids)
+    return Side((head, relation, tail), pa.concat_arrays(listed), texts, numbers)
+
+
+def read_known(file: Readable, dialect: Dialect, sides: list[Side]) -> Known:
+    def is_id(text: str) -> bool:
+        return any(pc.index(side.edges[end], text).as_py() >= 0 for side in sides for end in (0, 2))
+
+    table = read_table(file, "pairs", dialect, is_id=is_id)
+    return Known(table, leading_columns(table, 2))
+
+
+def read_folder(folder: Path, attributes: bool) -> tuple[list[Side], Known, list[Texts | None]]:
+    """The sides, the pairs, and each side's ids with their names."""
+    is_openea = (folder / "rel_triples_1").is_file()
+    if not is_openea and not (folder / "triples_1").is_file():
+        raise UserError(f"{folder} has neither triples_1, as DBP15K, nor rel_triples_1, as OpenEA.")
+    sides, names = [], []
+    for number in "12":
+        head, relation, tail = _columns(folder / f"{'rel_' * is_openea}triples_{number}", 3)
+        texts = None
+        if attributes:
+            entity, _, value = _columns(folder / f"attr_triples_{number}", 3)
+            texts = (entity, value)
+        listing = folder / f"ent_ids_{number}"
+        ids, uris = _columns(listing, 2) if listing.is_file() else (head[:0], head[:0])
+        sides.append(Side((head, relation, tail), ids, texts))
+        names.append((ids, uris) if len(ids) else None)
+    if is_openea:
+        folds = sorted((folder / "721_5fold").glob("[0-9]"))
+        files = [
+            [fold / f"{stage}_links" for stage in ("train", "valid", "test")] for fold in folds
+        ]
+        return sides, _known(folder / "ent_links", files), names
+    given = folder / "sup_ent_ids"
+    if given.is_file():
+        return sides, _known(None, [[given, None, folder / "ref_ent_ids"]]), names
+    whole = folder / "ref_ent_ids"
+    return sides, _known(whole if whole.is_file() else folder / "ill_ent_ids", []), names
+
+
+def _known(whole: Path | None, splits: list[list[Path | None]] | list[list[Path]]) -> Known:
+    files = [whole] if whole else [file for file in splits[0] if file]
+    left, right = (
+        pa.concat_arrays(each) for each in zip(*(_columns(f, 2) for f in files), strict=True)
+    )
+    parts = []
+    for stages in splits:
+        part = np.full(len(left), -1)
+        for number, file in enumerate(stages):
+            if file is not None:
+                part[pc.is_in(left, _columns(file, 2)[0]).to_numpy(False)] = number
+        parts.append(part.tolist())
+    table = Table(files[0].name, {"0": left, "1": right}, np.arange(1, len(left) + 1), Dialect())
+    return Known(table, ["0", "1"], parts or None)
+
+
+def _columns(file: Path, count: int) -> list[pa.Array]:
+    """These files have tabs, no header and no quoting. What follows a literal's own tab is dropped."""
+    if not file.is_file():
+        raise UserError(f"There is no file {file}.")
+    try:
+        options = {"quoting": csv.QUOTE_NONE, "dtype": str, "na_filter": False, "header": None}
+        frame = pd.read_csv(file, sep="\t", usecols=range(count), encoding="utf-8-sig", **options)
+    except ValueError as error:
+        raise UserError(f"{file} needs {count} columns between tabs, in UTF-8: {error}") from None
+    return [pa.array(frame[column].tolist(), TEXT) for column in frame]
+
+
+def _by_id(table: Table) -> tuple[Table, pa.Array, list[str]]:
+    (column,) = leading_columns(table, 1)
+    ids = table.filled(column, "an id")
+    keys = ids.dictionary_encode().indices.to_numpy()
+    table.refuse_repeats(column, keys, "repeats of an id", "Keep one row for each.")
+    return table, ids, [*table.columns][[*table.columns].index(column) + 1 :]

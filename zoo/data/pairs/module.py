@@ -1,0 +1,110 @@
+"""The data module for alignment."""
+
+from pathlib import Path
+from typing import Any
+
+from zoo.data.base import Target
+from zoo.data.one_graph import OneGraph
+from zoo.data.pairs.files import read_folder, read_known, read_side
+from zoo.data.pairs.source import PairSource
+from zoo.data.pairs.units import MatchUnits
+from zoo.data.tables.reading import Readable, located
+from zoo.data.tables.table import Dialect
+from zoo.data.units import Units
+from zoo.errors import UserError
+from zoo.options import DropRate, Size
+from zoo.registry import register
+
+
+@register
+class GraphPair(OneGraph):
+    """Two graphs, and some pairs of nodes that are known to be the same.
+
+    Args:
+        path: A DBP15K or an OpenEA folder, in the working folder or else in the data folder.
+        left: Or a table of the first graph: triples, as `Triples` reads them, or edges' two ends.
+        right: The same of the second graph. Its ids and relations are its own.
+        pairs: A table of a left id and the right id of the same thing.
+        left_nodes: A table of ids and attributes, which are compared as text, whatever the columns.
+        right_nodes: The same of the second graph.
+        left_vectors: A table of ids and numbers, in a space that both graphs share.
+        right_vectors: The same of the second graph.
+        names: Compare the nodes' names too: a folder's URIs, or else the ids.
+        attributes: Compare an OpenEA folder's attributes too.
+        directed: Whether an edge's direction means something. By default, if it has a relation.
+        seeds: Learn and select on only so many pairs.
+        val_size: The share of the seeds to validate on; by default 0.1.
+        test_size: The share of the pairs to test on: by default 0.7 of a folder's, as papers do,
+            and 0.1 of your own.
+        header: Whether the files have a header, where that cannot be seen.
+        separator: What stands between cells, if not a comma, semicolon, tab or bar.
+        encoding: Of the tables, such as `cp1252` or `utf-16`.
+    """
+
+    def __init__(
+        self,
+        path: Path | None = None,
+        left: Readable | None = None,
+        right: Readable | None = None,
+        pairs: Readable | None = None,
+        left_nodes: Readable | None = None,
+        right_nodes: Readable | None = None,
+        left_vectors: Readable | None = None,
+        right_vectors: Readable | None = None,
+        names: bool = False,
+        attributes: bool = False,
+        directed: bool | None = None,
+        seeds: Size | None = None,
+        val_size: DropRate | None = None,
+        test_size: DropRate | None = None,
+        header: bool | None = None,
+        separator: str | None = None,
+        encoding: str = "utf-8",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(val_size=val_size, test_size=test_size, **kwargs)
+        self.tables = {
+            "left": (left, left_nodes, left_vectors),
+            "right": (right, right_nodes, right_vectors),
+        }
+        given = [file is not None for files in self.tables.values() for file in files]
+        if path is None and not (given[0] and given[3] and pairs is not None):
+            raise UserError("Give --data.path, or --data.left, --data.right and --data.pairs.")
+        if path is not None and (any(given) or pairs is not None):
+            raise UserError(
+                "Give --data.path or tables. To replace a folder, add --data.path null."
+            )
+        self.path = self.arguments["path"] = None if path is None else located(path)
+        self.pairs, self.names, self.attributes = pairs, names, attributes
+        self.directed, self.seeds = directed, seeds
+        self.dialect = Dialect(header, separator, encoding)
+
+    @property
+    def title(self) -> str:
+        return "pair" if self.path is None else self.path.name
+
+    def source_settings(self) -> dict[str, Any]:
+        return {name: value for name, value in super().source_settings().items() if name != "seeds"}
+
+    def load(self) -> PairSource:
+        if self.path is not None:
+            sides, known, names = read_folder(self.path.expanduser(), self.attributes)
+        else:
+            sides = [read_side(*files, self.dialect, role) for role, files in self.tables.items()]
+            known, names = read_known(self.pairs, self.dialect, sides), [None, None]
+        typed = any(side.edges[1][0].as_py() for side in sides)
+        directed = typed if self.directed is None else self.directed
+        return PairSource(sides, known, names if self.names else None, directed)
+
+    def make_units(
+        self, units: str, target: Target | None, classes: tuple[str, ...], split: bool
+    ) -> Units:
+        if units != "matches":
+            found = super().make_units(units, target, classes, split)
+            # Degrees differ between the graphs, so no model is given them unasked.
+            found.structure = ([], [])
+            return found
+        assert isinstance(self.source, PairSource)
+        return MatchUnits(
+            self.source, self.rule if split else None, 0.1 if self.path is None else 0.7, self.seeds
+        )

@@ -1,0 +1,110 @@
+"""Known pairs as the units of alignment."""
+
+import itertools
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from zoo.data import splits
+from zoo.data.base import STAGES, Stage
+from zoo.data.cache import fingerprint, hashed
+from zoo.data.leaks import node_keys
+from zoo.data.links.batches import Once, Period, Shuffled
+from zoo.data.pairs.source import PairSource
+from zoo.data.units import GraphAt, SplitRule, Units
+from zoo.data.view import WHOLE
+from zoo.errors import UserError
+from zoo.graph import Graph, Needs
+
+_BATCH, _LEAST_STEPS = 1024, 4
+
+
+class MatchUnits(Units):
+    """A batch has `pair_index`, the pairs that it is about, and `known_index`, those it is told.
+
+    Args:
+        rule: With None, nothing is split.
+        test_size: Unless the rule has one.
+        seeds: Keep only so many of the pairs that are not tested on.
+    """
+
+    def __init__(
+        self, source: PairSource, rule: SplitRule | None, test_size: float, seeds: int | None
+    ) -> None:
+        self.source, self.info, self.structure = source, {}, ([], [])
+        self.views = dict.fromkeys(STAGES, WHOLE)
+        if rule is not None:
+            self.parts = {
+                stage: source.pairs[:, rows]
+                for stage, rows in self._split(rule, test_size, seeds).items()
+            }
+            self.fingerprint = fingerprint(source.identity, self.parts)
+
+    def training_labels(self) -> Tensor:
+        return self.parts["train"]
+
+    def batches(
+        self, stage: Stage, graph_at: GraphAt, needs: Needs, batch_size: int | None
+    ) -> Iterable[Graph]:
+        graph, seeds = graph_at(WHOLE), self.parts["train"]
+        if stage == "train" and needs.pairs is not None:
+            return self.steps(graph, seeds, batch_size)
+        # At the test, validation's pairs are no candidates, and a method may start from them.
+        told = torch.cat([seeds, self.parts["val"]], 1) if stage == "test" else seeds
+        return Once(lambda: graph.replace(pair_index=self.parts[stage], known_index=told))
+
+    @staticmethod
+    def steps(graph: Graph, seeds: Tensor, batch_size: int | None) -> Shuffled:
+        def batch(chunk: Tensor, generator: torch.Generator) -> Graph:
+            return graph.replace(pair_index=seeds[:, chunk], known_index=seeds)
+
+        size = batch_size or min(_BATCH, -(-seeds.size(1) // _LEAST_STEPS))
+        return Shuffled([Period(seeds.size(1), size, batch)])
+
+    def record(self) -> dict[str, Any]:
+        return {"units": "matches", "matches": {stage: self._keys(stage) for stage in STAGES[:2]}}
+
+    def refuse_leak(self, earlier: dict[str, Any]) -> None:
+        for used, held_out in itertools.combinations(STAGES, 2) if "matches" in earlier else ():
+            if count := int(torch.isin(self._keys(held_out), earlier["matches"][used]).sum()):
+                raise UserError(
+                    f"{count:,} {held_out} pairs were in the {used} set of the run that made these "
+                    "weights, so their score would be too good. Use that run's split."
+                )
+
+    def _keys(self, stage: Stage) -> Tensor:
+        left, right = (node_keys(self.source, nodes) for nodes in self.parts[stage])
+        return hashed(left.numpy()) + right
+
+    def _split(self, rule: SplitRule, test_size: float, seeds: int | None) -> splits.Split:
+        source, generator = self.source, torch.Generator().manual_seed(rule.index)
+        shuffled = torch.randperm(source.pairs.size(1), generator=generator)
+        val, test = rule.val_size, test_size if rule.test_size is None else rule.test_size
+        if rule.name not in (None, "public", "random"):
+            raise UserError("Pairs are split at random, or as their folder has them.")
+        if source.parts is not None and rule.name != "random":
+            if rule.index >= len(source.parts):
+                raise UserError(
+                    f"split_index is {rule.index}, but there are {len(source.parts)} splits."
+                )
+            train, given, tested = (
+                shuffled[source.parts[rule.index, shuffled] == n] for n in range(3)
+            )
+        else:
+            tested, train = shuffled.tensor_split([round(test * len(shuffled))])
+            given = train[:0]
+        if seeds is not None:
+            train, given = torch.cat([train, given])[:seeds], given[:0]
+        if not len(given):
+            given, train = train.tensor_split(
+                [max(round((0.1 if val is None else val) * len(train)), 1)]
+            )
+        parts = dict(zip(STAGES, (train, given, tested), strict=True))
+        for stage, rows in parts.items():
+            if not len(rows):
+                raise UserError(
+                    f"The split leaves none of the {len(shuffled):,} pairs for {stage}."
+                )
+        return parts

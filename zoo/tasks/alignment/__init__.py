@@ -1,0 +1,1 @@
+"""Finding the same entity in two graphs."""

@@ -1,0 +1,56 @@
+"""Losses that pull known pairs together. `z` has each node's vector, of about unit length."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from zoo import ops
+from zoo.graph import Graph
+
+_HARDEST, _SHARPNESS, _SAMPLE = 16, 30, 1024
+
+
+def draw_negatives(graph: Graph, side: int, count: int, degree_share: float) -> Tensor:
+    """Nodes of one graph: some in proportion to their degree, and the others uniformly."""
+    nodes, ends = (graph.node_type == side).nonzero()[:, 0], graph.edge_index[0]
+    uniform, by_degree = (
+        pool[torch.randint(len(pool), (count,), device=pool.device)]
+        for pool in (nodes, ends[graph.node_type[ends] == side])
+    )
+    return torch.where(torch.rand(count, device=nodes.device) < degree_share, by_degree, uniform)
+
+
+def margin_loss(
+    graph: Graph, z: Tensor, pairs: Tensor, margin: float, negatives: int, degree_share: float
+) -> Tensor:
+    """Each end of each pair is replaced `negatives` times."""
+    true, repeated, losses = (
+        ops.pair_dots(z, z, pairs).repeat(negatives),
+        pairs.repeat(1, negatives),
+        [],
+    )
+    for side in (0, 1):
+        others = repeated.clone()
+        others[side] = draw_negatives(graph, side, len(true), degree_share)
+        gaps = margin - true + ops.pair_dots(z, z, others)
+        losses.append((gaps.relu() * (others[side] != repeated[side])).mean())
+    return (losses[0] + losses[1]) / 2
+
+
+def hard_softmax_loss(z: Tensor, pairs: Tensor, margin: float) -> Tensor:
+    """Dual-AMN's: a sharp softmax over the nodes of both graphs, in units of their scores' spread.
+
+    Only the hardest few have any weight in it, so only they are given a gradient.
+    """
+    anchors, partners = torch.cat([pairs, pairs.flip(0)], 1)
+    with torch.no_grad():
+        hardest = ops.nearest(z[anchors], z, _HARDEST + 2)[1]
+        sample = z[torch.randint(len(z), (_SAMPLE,), device=z.device)]
+        spread = (z[anchors] @ sample.T).float().std(1, keepdim=True).clamp(min=1e-4)
+    others = torch.cat([partners[:, None], hardest], 1)
+    scores = ops.pair_dots(
+        z, z, torch.stack([anchors.repeat_interleave(others.size(1)), others.flatten()])
+    ).view_as(others)
+    own = (hardest == anchors[:, None]) | (hardest == partners[:, None])
+    gaps = (margin + scores[:, 1:] - scores[:, :1]).masked_fill(own, -torch.inf)
+    return (F.pad(gaps, (1, 0)) * (_SHARPNESS / spread)).logsumexp(1).mean() / _SHARPNESS

@@ -1,0 +1,243 @@
+"""The task of alignment."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar, Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from zoo import ops
+from zoo.data import DataModule
+from zoo.data.pairs.module import GraphPair
+from zoo.data.pairs.units import MatchUnits
+from zoo.data.view import WHOLE
+from zoo.errors import UserError
+from zoo.graph import Graph, GraphInfo, Needs, PairNeeds
+from zoo.models import Encoder, Method
+from zoo.models.soft_matching import SoftMatching, vector_hints
+from zoo.ops.dispatch import widened
+from zoo.options import Count, Fraction, NonNegative, Positive, SearchSpace, Size
+from zoo.registry import register
+from zoo.tasks.alignment.losses import hard_softmax_loss, margin_loss
+from zoo.tasks.alignment.similarity import Decoder, Similarity, Soft, Vectors, ranks
+from zoo.tasks.base import Task
+from zoo.tasks.divergence import diverged
+
+_DEGREES = {"1-2": (0, 2), "3-5": (3, 5), "6-10": (6, 10), "11+": (11, torch.inf)}
+# Soft matching goes on for so many rounds once it is told more pairs.
+FINAL_ROUNDS = 6
+
+
+@register
+class Alignment(Task):
+    """Finds the same entity in two graphs, from a few known pairs.
+
+    By default with `SoftMatching`, which needs no training. Selects by `hits@1_all`.
+
+    Args:
+        scorer: The `cosine` of two vectors, or a `bilinear` form that starts as it.
+        criterion: `margin` ranks a pair above drawn negatives; `softmax` above the hardest nodes.
+        margin: By how much.
+        num_negatives: For `margin`, how many replace each end of a pair.
+        degree_share: The share of them drawn by degree, and not uniformly.
+        decoder: How to rank by the vectors: `nearest`, `csls`, `sinkhorn`, or `soft_matching`,
+            which adds their cosines to that method's scores.
+        self_training: Every so many epochs, also train on the pairs that are each other's best.
+        final_epochs: After the best epoch, train so many more with validation's pairs too.
+    """
+
+    units = "matches"
+    target = None
+    patience = 10
+    max_epochs = 100
+    search_space: ClassVar[SearchSpace] = {
+        "lr": {"low": 3e-4, "high": 1e-2, "log": True},
+        "margin": {"low": 0.1, "high": 1.0},
+    }
+    slack: Tensor
+
+    def __init__(
+        self,
+        *,
+        encoder: Encoder | None = None,
+        method: Method | None = None,
+        scorer: Literal["cosine", "bilinear"] = "cosine",
+        criterion: Literal["margin", "softmax"] = "softmax",
+        margin: NonNegative = 0.5,
+        num_negatives: Size = 5,
+        degree_share: Fraction = 0.7,
+        decoder: Decoder = "csls",
+        self_training: Size | None = None,
+        final_epochs: Count = 0,
+        lr: Positive = 0.005,
+        weight_decay: NonNegative = 0.0,
+        monitor: str | None = "hits@1_all",
+        **kwargs: Any,
+    ) -> None:
+        settings = {"lr": lr, "weight_decay": weight_decay, "monitor": monitor}
+        if encoder is None and method is None and not kwargs.get("pretrained"):
+            method = SoftMatching()
+        super().__init__(encoder=encoder, method=method, **settings, **kwargs)
+        self.arguments["method"] = method
+        self.scorer, self.criterion, self.margin = scorer, criterion, margin
+        self.num_negatives, self.degree_share, self.decoder = num_negatives, degree_share, decoder
+        self.self_training, self.final_epochs = self_training, final_epochs
+        self._guessed: Tensor | None = None
+
+    def needs(self) -> Needs:
+        return Needs() if self.encoder is None else replace(super().needs(), pairs=PairNeeds())
+
+    def accepts_new_nodes(self) -> bool:
+        return True
+
+    def build_head(self, info: GraphInfo) -> None:
+        self.register_buffer("slack", torch.tensor(0.5))
+        # Whether validation's pairs have been trained on.
+        self.register_buffer("rejoined", torch.tensor(False))
+        bilinear = self.encoder is not None and self.scorer == "bilinear"
+        self.matrix = nn.Parameter(torch.eye(self.model.out_channels)) if bilinear else None  # type: ignore[arg-type]
+
+    def vectors(self, graph: Graph) -> Tensor:
+        """Their products are the scores: the left nodes' are mapped by the bilinear form."""
+        if self.encoder is None:
+            raise UserError(f"{type(self.method).__name__} has no vectors. Train an encoder.")
+        z = F.normalize(widened(self.encoder(graph)))
+        if self.matrix is None:
+            return z
+        left = int((graph.node_type == 0).sum())
+        return torch.cat([F.normalize(widened(z[:left] @ self.matrix)), z[left:]])
+
+    def forward(self, batch: Graph) -> Tensor:
+        """The score of each of `batch.pair_index`."""
+        z = self.vectors(batch)
+        return ops.pair_dots(z, z, batch.pair_index)
+
+    def embed(self, batch: Graph) -> Tensor:
+        return self.vectors(batch).index_select(0, batch.target_index)
+
+    def similarity(self, graph: Graph, rounds: int, changed: Tensor | None = None) -> Similarity:
+        """Given the pairs `graph.known_index`. The other arguments are soft matching's."""
+        if self.method is not None:
+            assert isinstance(self.method, SoftMatching)
+            return Soft(self.method, self.method.matches(graph, rounds, changed))
+        z = self.vectors(graph)
+        if not z.isfinite().all():
+            raise diverged(self, partial(self.vectors, graph), self.current_epoch)
+        if self._is_fitting or self.decoder != "soft_matching":
+            return Vectors(z, "nearest" if self._is_fitting else self.decoder, float(self.slack))
+        method = SoftMatching()
+        return Soft(method, method.scores(graph, vector_hints(z, graph.node_type), method.rounds))
+
+    def loss(self, batch: Graph) -> Tensor:
+        pairs = batch.pair_index
+        if self.self_training and self.current_epoch >= self.self_training:
+            if self._guessed is None:
+                self._guessed = self._mutual_best(batch)
+            share = pairs.size(1) / batch.known_index.size(1)
+            drawn = torch.rand(self._guessed.size(1), device=pairs.device) < share
+            pairs = torch.cat([pairs, self._guessed[:, drawn]], 1)
+        z = self.vectors(batch)
+        if self.criterion == "softmax":
+            return hard_softmax_loss(z, pairs, self.margin)
+        return margin_loss(batch, z, pairs, self.margin, self.num_negatives, self.degree_share)
+
+    def on_train_epoch_start(self) -> None:
+        if self.self_training and self.current_epoch % self.self_training == 0:
+            self._guessed = None
+
+    @torch.no_grad()
+    def _mutual_best(self, batch: Graph) -> Tensor:
+        """Among all the nodes that are no seeds, so it cannot know which will be tested."""
+        self.eval()
+        beliefs = Vectors(self.vectors(batch), "sinkhorn", float(self.slack)).beliefs(
+            *unknown_nodes(batch)
+        )
+        self.train()
+        sure = beliefs.where(beliefs.score > 0.5)
+        return torch.stack([sure.left, sure.right]).to(self.device)
+
+    def finish(self, data: DataModule) -> bool:
+        if self.encoder is None or not self.final_epochs:
+            return False
+        assert isinstance(data, GraphPair)
+        assert isinstance(data.units, MatchUnits)
+        seeds = torch.cat([data.units.parts["train"], data.units.parts["val"]], 1)
+        batches = data.units.steps(data.prepared(WHOLE), seeds, data.batch_size)
+        device, optimizer = self.trainer.strategy.root_device, self.new_optimizer(0.3)
+        self._guessed = None
+        self.to(device).train()
+        for _ in range(self.final_epochs):
+            for batch in batches:
+                optimizer.zero_grad()
+                self.loss(batch.to(device)).backward()
+                optimizer.step()
+        self.rejoined.fill_(True)
+        return True
+
+    def on_validation_start(self) -> None:
+        if self.rejoined and not self._is_fitting:
+            raise UserError("These weights have trained on validation's pairs. See results.json.")
+
+    def fit_labels(self, labels: Tensor) -> None:
+        """Pairs have none."""
+
+    def answers(self, batch: Graph) -> Tensor:
+        known: Tensor = batch.known_index
+        return known
+
+    def batch_size(self, batch: Graph) -> int:
+        return int(batch.pair_index.size(1))
+
+    def metric_names(self) -> list[str]:
+        names = [
+            f"{name}{suffix}" for suffix in ("", "_all") for name in ("hits@1", "hits@10", "mrr")
+        ]
+        return names + [f"hits@1_all_degree_{span}" for span in _DEGREES]
+
+    def evaluate(self, batch: Graph) -> Any:
+        similarity = self.similarity(batch, rounds=FINAL_ROUNDS if self.trainer.testing else 1)
+        if self._is_fitting and isinstance(similarity, Vectors):
+            # A match that scores below nearly all of validation's is more likely none.
+            self.slack.copy_(
+                ops.pair_dots(similarity.z, similarity.z, batch.pair_index).quantile(0.05)
+            )
+        return batch, similarity
+
+    def measure(self, evaluated: list[Any], names: Collection[str]) -> dict[str, float]:
+        ((batch, similarity),) = evaluated
+        pairs, (left, right) = batch.pair_index.cpu(), unknown_nodes(batch)
+        # Between epochs the other left nodes, which only a decoder needs, are spared.
+        left = pairs[0] if self._is_fitting and isinstance(similarity, Vectors) else left
+        found = {
+            "": ranks(similarity.between(*pairs, complete=True), pairs, pairs.size(1)),
+            "_all": ranks(similarity.between(left, right, complete=False), pairs, len(right)),
+        }
+        scores = {}
+        for suffix, rank in found.items():
+            scores |= {f"hits@{k}{suffix}": (rank <= k).double().mean() for k in (1, 10)}
+            scores[f"mrr{suffix}"] = rank.reciprocal().mean()
+        degree = batch.edge_index[0].bincount(minlength=batch.num_nodes).cpu()[pairs[0]]
+        for span, (low, high) in _DEGREES.items():
+            within = found["_all"][(degree >= low) & (degree <= high)]
+            scores[f"hits@1_all_degree_{span}"] = (within <= 1).double().mean()
+        return {name: float(scores[name]) for name in names}
+
+    def predict_step(self, batch: Graph, batch_idx: int) -> Tensor:
+        return self.embed(batch) if self.predicts_vectors else self(batch)
+
+    @property
+    def _is_fitting(self) -> bool:
+        return (
+            self._trainer is not None
+            and self.trainer.state.fn == "fit"
+            and self.trainer.state.status == "running"
+        )
+
+
+def unknown_nodes(graph: Graph) -> tuple[Tensor, Tensor]:
+    """The left and the right nodes that are in no known pair."""
+    side = graph.node_type.index_fill(0, graph.known_index.flatten(), -1).cpu()
+    return (side == 0).nonzero()[:, 0], (side == 1).nonzero()[:, 0]
