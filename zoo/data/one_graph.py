@@ -48,7 +48,7 @@ class OneGraph(DataModule):
             `minmax` range. `tfidf` weighs each column by its rarity, and then takes `l2`.
         svd: Reduce the features to so many components before scaling.
         structure: Features to compute from the edges. By default none, unless the nodes have no
-            others. Only `degree`, `pagerank` and `activity` can be computed for later nodes.
+            others. `community`, `spectral` and `node2vec` cannot be computed for later nodes.
         knn: Link each node to so many whose features are most like its own.
         rewire: Add edges for information that must travel far: `shortcuts` to random nodes of the
             same component, or `diffusion` from those with the highest personalised PageRank.

@@ -102,8 +102,8 @@ def graph_of_node(graph: Graph) -> Tensor:
 def graph_means(graph: Graph) -> SparseMatrix:
     """A row for each graph of a batch, which averages its nodes."""
     owner = graph.derived(graph_of_node)
-    sizes, nodes = owner.bincount(), torch.arange(len(owner), device=owner.device)
-    return SparseMatrix.from_entries(owner, nodes, 1 / sizes[owner], (len(sizes), len(owner)))
+    nodes = torch.arange(len(owner), device=owner.device)
+    return SparseMatrix.of_means(owner, nodes, (int(owner.max()) + 1, len(owner)))
 
 
 def join_edges(sets: Sequence[dict[str, Tensor]]) -> dict[str, Tensor]:

@@ -67,6 +67,10 @@ class Encoder(Part, nn.Module):
             found += child if isinstance(child, nn.ModuleList | nn.Sequential) else [child]
         return [layer for layer in found if next(layer.parameters(), None) is not None]
 
+    def embeddings(self) -> list[nn.Parameter]:
+        """The vectors of nodes and of relations, whose learning rate is `embedding_lr`."""
+        return [each.weight for each in self.modules() if isinstance(each, nn.Embedding)]
+
     def weight_decays(self) -> dict[nn.Parameter, float]:
         """Parameters whose weight decay is not the task's."""
         return {}

@@ -34,19 +34,12 @@ class _Merged(NamedTuple):
     relations_around: SparseMatrix
 
 
-def _means(row: Tensor, col: Tensor, shape: tuple[int, int]) -> SparseMatrix:
-    """Over each row's distinct columns."""
-    keys = (row * shape[1] + col).unique()
-    row = keys // shape[1]
-    return SparseMatrix.from_entries(row, keys % shape[1], 1 / row.bincount()[row], shape)
-
-
 @structural
 def _merged(graph: Graph, relations: int) -> _Merged:
     (source, target), nodes = graph.edge_index, graph.num_nodes
     relation = graph.get("edge_type", torch.zeros_like(source))
     pairs, pair = (target * nodes + source).unique(return_inverse=True)
-    sets = _means(pair, relation, (len(pairs), relations)).pattern
+    sets = SparseMatrix.of_means(pair, relation, (len(pairs), relations)).pattern
     # A sum of random numbers, one for each relation, names a set of them.
     codes = torch.randint(1 << 40, (relations,), generator=torch.Generator().manual_seed(0))
     names = torch.zeros_like(pairs).index_add_(0, sets.row, codes.to(pairs.device)[sets.col])
@@ -57,9 +50,9 @@ def _merged(graph: Graph, relations: int) -> _Merged:
         neighbours,
         kind,
         ops.Pattern(neighbours.rowptr, kind.int(), len(distinct)),
-        _means(kind[sets.row], sets.col, (len(distinct), relations)),
-        _means(torch.cat([target, own]), torch.cat([source, own]), (nodes, nodes)),
-        _means(source, relation, (nodes, relations)),
+        SparseMatrix.of_means(kind[sets.row], sets.col, (len(distinct), relations)),
+        SparseMatrix.of_means(torch.cat([target, own]), torch.cat([source, own]), (nodes, nodes)),
+        SparseMatrix.of_means(source, relation, (nodes, relations)),
     )
 
 

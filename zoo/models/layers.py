@@ -55,7 +55,7 @@ class Dropout(nn.Module):
 
 def node_embeddings(table: Tensor, graph: Graph) -> Tensor:
     """Each node's row. A node whose `trained_id` is -1 came after training, and gets zeros."""
-    ids = graph.get("trained_id", graph.n_id)
+    ids: Tensor = graph.get("trained_id", graph.n_id)
     if graph.derived(_lists_all, count=len(table)):
         return table
     return table.index_select(0, ids.clamp(min=0)) * (ids >= 0)[:, None]

@@ -208,6 +208,14 @@ class RGCN(Stack):
     def conv(self, in_channels: int, index: int, info: GraphInfo) -> Conv:
         return RGCNConv(in_channels, self, self._common, int(self.groups.max()) + 1)
 
+    def embeddings(self) -> list[nn.Parameter]:
+        convs = [each for each in self.modules() if isinstance(each, RGCNConv)]
+        own = [
+            each for conv in convs for each in (conv.logits, conv.modulation) if each is not None
+        ]
+        diagonals = [conv.relations.weight for conv in convs] * (self.weights == "diagonal")
+        return [*super().embeddings(), *own, *diagonals]
+
     def sampled(self, graph: Graph) -> Graph:
         graph = super().sampled(graph)
         if self.max_neighbours is None:

@@ -87,7 +87,7 @@ class SoftMatching(Method):
         free = ~_marked(known.flatten(), len(side))
         beliefs = self._remembered(graph)
         beliefs = beliefs.where(free[beliefs.left] & free[beliefs.right])
-        fixed = Matches(known[0], known[1], torch.ones(known.size(1), dtype=torch.float64))
+        fixed = Matches.certain(known)
         if changed is not None:
             free &= _affected(graph, changed, Matches.joined(fixed, beliefs)) | (side == 1)
             stands = ~free[beliefs.left]
@@ -111,9 +111,7 @@ class SoftMatching(Method):
     def _remembered(self, graph: Graph) -> Matches:
         """What `fit` believed, under this graph's numbers."""
         if not self.state:
-            return Matches(
-                *torch.zeros(2, 0, dtype=torch.long), torch.zeros(0, dtype=torch.float64)
-            )
+            return Matches.certain(torch.zeros(2, 0, dtype=torch.long))
         left, right, score = (self.state[name].cpu() for name in Matches._fields)
         trained = graph.get("trained_id", graph.n_id).cpu()
         size = max(int(each.max()) for each in (trained, left, right) if len(each)) + 2

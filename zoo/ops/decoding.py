@@ -24,6 +24,10 @@ class Matches(NamedTuple):
         return Matches(self.left[chosen], self.right[chosen], self.score[chosen])
 
     @staticmethod
+    def certain(pairs: Tensor) -> "Matches":
+        return Matches(pairs[0], pairs[1], torch.ones(pairs.size(1), dtype=torch.float64))
+
+    @staticmethod
     def joined(*parts: "Matches") -> "Matches":
         return Matches(*map(torch.cat, zip(*parts, strict=True)))
 

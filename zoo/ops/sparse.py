@@ -85,6 +85,13 @@ class SparseMatrix:
         return SparseMatrix(pattern, values.index_select(0, order))
 
     @staticmethod
+    def of_means(row: Tensor, col: Tensor, shape: tuple[int, int]) -> "SparseMatrix":
+        """The matrix that averages over each row's distinct columns."""
+        keys = (row * shape[1] + col).unique()
+        row = keys // shape[1]
+        return SparseMatrix.from_entries(row, keys % shape[1], 1 / row.bincount()[row], shape)
+
+    @staticmethod
     def from_tensor(x: Tensor) -> "SparseMatrix":
         entries = x.to_sparse_coo().coalesce()
         row, col = entries.indices()

@@ -18,7 +18,7 @@ _BLOCKS, _TURNS = 16, 256
 def count_relation_pairs(
     edges: tuple[Tensor, ...], soft: tuple[Tensor, ...], counts: Tensor
 ) -> None:
-    """For matched u and v with matched neighbours, add to the count of those two edges' relations."""
+    """Where matched nodes have matched neighbours, count the relations of those two edges."""
     _count(*edges, *soft, counts, work=0)
 
 

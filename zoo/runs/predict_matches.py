@@ -27,7 +27,8 @@ def match_predictions(
     if not (1 <= k <= MAX_TOP_K and 0 <= least <= 1):
         raise UserError(f"--top_k must be from 1 to {MAX_TOP_K}, and --min_confidence from 0 to 1.")
     with torch.no_grad(), on_device(task, data, trainer):
-        assert isinstance(source := data.source, PairSource)
+        source = data.source
+        assert isinstance(source, PairSource)
         nodes = select_nodes(data, request.select, None)
         if not len(nodes):
             raise UserError(f"--select {request.select} leaves no entity to predict for.")
@@ -35,7 +36,7 @@ def match_predictions(
         only_new = isinstance(request.select, str) and request.select == "new"
         similarity = task.similarity(graph, FINAL_ROUNDS, nodes if only_new else None)
         beliefs = similarity.beliefs(*unknown_nodes(graph))
-    known = Matches(*source.pairs, torch.ones(source.pairs.size(1), dtype=torch.float64))
+    known = Matches.certain(source.pairs)
     none = Matches(nodes, torch.full_like(nodes, -1), torch.full((len(nodes),), -1.0).double())
     every = Matches.joined(known, known.flipped(), beliefs, beliefs.flipped(), none)
     place = torch.full((source.num_nodes,), -1).index_put_((nodes,), torch.arange(len(nodes)))

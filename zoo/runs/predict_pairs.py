@@ -105,8 +105,8 @@ def _edges(task: PairTask, data: OneGraph, request: Request) -> Iterator[pa.Tabl
     units = data.units
     assert isinstance(units, EdgeUnits)
     assert task.info is not None
-    own = ["select"] * (isinstance(request.select, str) and request.select == "unlabelled")
-    request.allow("pairs", *own, reason="give --pairs, or leave labels blank in the edges")
+    blank = ["select"] * (isinstance(request.select, str) and request.select == "unlabelled")
+    request.allow("pairs", *blank, reason="give --pairs, or leave labels blank in the edges")
     if request.pairs is not None:
         asked = data.read_pairs(request.pairs)
         (pairs, relation), features = (

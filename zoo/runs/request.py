@@ -50,7 +50,7 @@ def run_model(task: Task, data: DataModule, trainer: Trainer, vectors: bool = Fa
 
 @contextmanager
 def on_device(task: Task, data: DataModule, trainer: Trainer) -> Iterator[None]:
-    """For a pass that encodes one graph and then asks many questions of it, with no Trainer loop."""
+    """For a pass that encodes one graph and asks many questions of it, with no Trainer loop."""
     task.attach(data, labelled=False)
     data.trainer, device = trainer, task.device
     data.plan(task.needs())

@@ -46,7 +46,7 @@ class Task(Part, LightningModule):
             By default the task's own.
         pretrained: A run whose encoder, weights and feature transforms to start from.
         trainable_layers: Freeze all but so many of the pretrained encoder's last layers.
-        embedding_lr: The learning rate of the nodes' learned vectors, if not the encoder's.
+        embedding_lr: The learning rate of nodes' and relations' vectors, if not the encoder's.
     """
 
     kind = "task"
@@ -195,7 +195,6 @@ class Task(Part, LightningModule):
         return f"val/{name}", "min" if lower_is_better(name) else "max"
 
     def build(self, info: GraphInfo) -> None:
-        self._take_defaults(info)
         self.model.build(info)
         if (
             self.method is not None
@@ -248,6 +247,7 @@ class Task(Part, LightningModule):
             self._refuse_mismatch(start.info, info, data, labels=False)
             # Which relations are rare decides the shapes of the weights.
             info = replace(info, relation_counts=start.info.relation_counts)
+        self._take_defaults(info)
         self.build(info)
         self.fit_labels(data.training_labels())
         if start:
@@ -342,9 +342,8 @@ class Task(Part, LightningModule):
     def new_optimizer(self, share: float = 1.0) -> torch.optim.Optimizer:
         assert self.encoder is not None
         rates = dict.fromkeys(self.encoder.parameters(), self.encoder_lr or self.lr)
-        tables = [each for each in self.encoder.modules() if isinstance(each, nn.Embedding)]
         if self.embedding_lr:
-            rates |= {p: self.embedding_lr for table in tables for p in table.parameters()}
+            rates |= dict.fromkeys(self.encoder.embeddings(), self.embedding_lr)
         decays = self.encoder.weight_decays()
         settings = {
             p: (share * rates.get(p, self.lr), decays.get(p, self.weight_decay))

@@ -14,6 +14,7 @@ from zoo.data.tables.reading import Readable, leading_columns, read_table
 from zoo.data.tables.table import Dialect, Table
 from zoo.data.tables.triples import triple_columns
 from zoo.errors import UserError
+from zoo.ops.dispatch import Array
 
 Texts = tuple[pa.Array, pa.Array]
 
@@ -32,7 +33,7 @@ class Side:
     edges: tuple[pa.Array, pa.Array, pa.Array]
     listed: pa.Array
     texts: Texts | None = None
-    vectors: tuple[pa.Array, np.ndarray] | None = None  # type: ignore[type-arg]
+    vectors: tuple[pa.Array, Array] | None = None
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Known:
 def read_side(
     edges: Readable, nodes: Readable | None, vectors: Readable | None, dialect: Dialect, role: str
 ) -> Side:
-    """Two columns are an edge's ends, and three a triple. Every cell of a node's row is its text."""
+    """Two columns are an edge's ends, and three a triple. A node's row is all text."""
     table, names = triple_columns(edges, role, dialect, optional_relation=True)
     head, tail = (table.filled(names[end], "both its ends") for end in (0, -1))
     none = pa.repeat(pa.scalar("", TEXT), len(table))
@@ -123,7 +124,7 @@ def _known(whole: Path | None, splits: list[list[Path | None]] | list[list[Path]
 
 
 def _columns(file: Path, count: int) -> list[pa.Array]:
-    """These files have tabs, no header and no quoting. What follows a literal's own tab is dropped."""
+    """With tabs, no header and no quoting. What follows a literal's own tab is dropped."""
     if not file.is_file():
         raise UserError(f"There is no file {file}.")
     try:

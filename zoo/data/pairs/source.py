@@ -83,7 +83,9 @@ class PairSource(RawGraph):
         return Links(self.num_nodes, self.ends.T, relation, (Relation("", directed=False),))
 
     def graph_at(self, fitted: Fitted, view: View) -> Graph:
-        known = fitted.setdefault("relations", pc.unique(self.relations).sort().to_pylist())
+        known: list[str] = fitted.setdefault(
+            "relations", pc.unique(self.relations).sort().to_pylist()
+        )
         # Each side has one more relation, for any that training never saw.
         unseen = len(known) + self.ids.types[self.ends[:, 0]]
         found = torch.tensor(
@@ -150,7 +152,7 @@ class PairSource(RawGraph):
         pieces: list[list[str]] = [[] for _ in range(self.num_nodes)]
         for number, (kind, side) in enumerate(zip(SIDES, self.sides, strict=True)):
             own = self.ids.by_type[kind]
-            rows = [] if side.texts is None else [(side.texts, str)]
+            rows: list[tuple[Texts, Any]] = [] if side.texts is None else [(side.texts, str)]
             rows += [] if self.names is None else [(self.names[number] or (own, own), _local_name)]
             for (ids, cells), clean in rows:
                 for node, cell in zip(

@@ -146,7 +146,7 @@ class GraphSet(DataModule):
         )
 
     def _assemble(self, fitted: Fitted, training: Tensor) -> Graph:
-        if fitted and fitted.setdefault("shape", None) != "graphs":
+        if fitted and fitted.get("shape") != "graphs":
             raise UserError("This model was not trained on a set of graphs.")
         graph, first = self.source.graph(fitted, training), "structure" not in fitted
         if first:

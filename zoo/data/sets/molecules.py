@@ -23,6 +23,19 @@ _ATOM_CLASSES = (
     (2, 3, 4),  # RDKit's numbers for sp, sp² and sp³
 )
 _RING_SIZES = (3, 4, 5, 6, 7)
+# RDKit's names, and a usual size for each.
+_DESCRIPTORS = {
+    "MolLogP": 2,
+    "MolMR": 50,
+    "MolWt": 200,
+    "TPSA": 50,
+    "FractionCSP3": 0.5,
+    "NumRotatableBonds": 4,
+    "NumHDonors": 2,
+    "NumHAcceptors": 4,
+    "NumAromaticRings": 2,
+    "RingCount": 2,
+}
 _BOND_CLASSES = (
     (1, 2, 3, 12),  # RDKit's numbers for single, double, triple and aromatic
     (0, 2, 3),  # and for no stereochemistry, Z and E
@@ -54,7 +67,7 @@ def featurise(strings: Sequence[str | None]) -> dict[str, Any]:
     from rdkit.Chem.Scaffolds.MurckoScaffold import MurckoScaffoldSmiles
 
     atoms, bonds = [np.zeros((0, 17), np.float32)], [np.zeros((0, 6), np.int64)]
-    sizes, canonical, scaffolds, start = [], [], [], 0
+    sizes, canonical, scaffolds, descriptors, start = [], [], [], [], 0
     for text in tqdm(strings, "molecules", leave=False, disable=None):
         molecule = parse(text)
         sizes.append(0 if molecule is None else molecule.GetNumAtoms())
@@ -63,12 +76,14 @@ def featurise(strings: Sequence[str | None]) -> dict[str, Any]:
         if molecule is not None:
             atoms.append(_atoms(molecule))
             bonds.append(_bonds(molecule, start))
+            descriptors.append(_descriptors(molecule))
             start += sizes[-1]
     of_atoms, of_bonds = (torch.from_numpy(np.concatenate(rows)) for rows in (atoms, bonds))
     return {
         "x": _one_hot(of_atoms, _ATOM_CLASSES),
         "edge_index": torch.cat([of_bonds[:, :2], of_bonds[:, :2].flip(1)]).T.contiguous(),
         "edge_attr": _one_hot(of_bonds[:, 2:], _BOND_CLASSES).repeat(2, 1),
+        "descriptors": torch.tensor(descriptors).view(-1, len(_DESCRIPTORS) + 1),
         "sizes": torch.tensor(sizes),
         "twins": hashed(np.array(canonical, object)),
         "scaffolds": hashed(np.array(scaffolds, object)),
@@ -107,6 +122,14 @@ def _atoms(molecule: Any) -> Any:
     ]
     surface = np.array(rdMolDescriptors._CalcTPSAContribs(molecule))[:, None] / 20
     return np.hstack([rows, rings, shares[:count] * (2, 0.2), surface], dtype=np.float32)
+
+
+def _descriptors(molecule: Any) -> list[float]:
+    """Of the whole molecule; the last is the share of its atoms that are aromatic."""
+    from rdkit.Chem import Descriptors
+
+    own = [getattr(Descriptors, name)(molecule) / size for name, size in _DESCRIPTORS.items()]
+    return [*own, 2 * len(molecule.GetAromaticAtoms()) / molecule.GetNumAtoms()]
 
 
 def _bonds(molecule: Any, start: int) -> Any:

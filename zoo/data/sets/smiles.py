@@ -143,7 +143,9 @@ class Molecules(TabledSet):
         strings = self.smiles.to_pylist()
         self.identity = fingerprint("\n".join(text or "" for text in strings))
         molecules.rdkit()
-        self.made = cached(lambda: molecules.featurise(strings), self.identity, version("rdkit"))
+        self.made = cached(
+            lambda: molecules.featurise(strings), self.identity, version("rdkit"), "molecules"
+        )
         self.sizes, self.twins = self.made["sizes"], self.made["twins"]
         # A molecule is the same under any name, and in any spelling.
         self.ids = Ids({"": pa.array(self.twins.numpy()).cast(TEXT)})
@@ -180,8 +182,9 @@ class Molecules(TabledSet):
 
     def graph(self, fitted: Fitted, training: Tensor) -> Graph:
         made = self.made
+        whole = made["descriptors"].repeat_interleave(self.sizes[self.sizes > 0], 0)
         x = side_by_side(
-            [made["x"], *self.graph_features(fitted, training)], sparse_from=SPARSE_FROM
+            [made["x"], whole, *self.graph_features(fitted, training)], sparse_from=SPARSE_FROM
         )
         return Graph(x, made["edge_index"], made["edge_attr"], num_nodes=len(training))
 

@@ -175,7 +175,7 @@ class TableSet(TabledSet):
         return Graph(side_by_side(blocks), num_nodes=len(training), **edges)
 
     def _id_columns(self, table: Table, graph_id: str | None, *options: str) -> list[str]:
-        """As given; the graph's as in its own table; by a usual name; or the first that are left."""
+        """As given; the graph's as in its own table; by a usual name; or else the first."""
         given = [self.layout.ids[option] for option in ("graph_id", *options)]
         found = [None if name is None else table.need(name, "It holds ids.") for name in given]
         if found[0] is None and graph_id is not None and not graph_id.isdigit():

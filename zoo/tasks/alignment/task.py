@@ -58,6 +58,7 @@ class Alignment(Task):
         "margin": {"low": 0.1, "high": 1.0},
     }
     slack: Tensor
+    rejoined: Tensor
 
     def __init__(
         self,
@@ -77,7 +78,7 @@ class Alignment(Task):
         monitor: str | None = "hits@1_all",
         **kwargs: Any,
     ) -> None:
-        settings = {"lr": lr, "weight_decay": weight_decay, "monitor": monitor}
+        settings: dict[str, Any] = {"lr": lr, "weight_decay": weight_decay, "monitor": monitor}
         if encoder is None and method is None and not kwargs.get("pretrained"):
             method = SoftMatching()
         super().__init__(encoder=encoder, method=method, **settings, **kwargs)
@@ -215,7 +216,7 @@ class Alignment(Task):
             "": ranks(similarity.between(*pairs, complete=True), pairs, pairs.size(1)),
             "_all": ranks(similarity.between(left, right, complete=False), pairs, len(right)),
         }
-        scores = {}
+        scores: dict[str, Tensor] = {}
         for suffix, rank in found.items():
             scores |= {f"hits@{k}{suffix}": (rank <= k).double().mean() for k in (1, 10)}
             scores[f"mrr{suffix}"] = rank.reciprocal().mean()

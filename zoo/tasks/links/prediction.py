@@ -64,7 +64,8 @@ class LinkPrediction(PairTask):
         optimizer: Optimizer | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
+        given: dict[str, Any] = {"lr": lr, "weight_decay": weight_decay, "optimizer": optimizer}
+        super().__init__(**kwargs | {name: x for name, x in given.items() if x is not None})
         self.negatives, self.remove_targets, self.top_k = negatives, remove_targets, top_k
 
     def defaults(self, info: GraphInfo) -> dict[str, Any]:
