@@ -9,6 +9,7 @@ import pytest
 
 from tests.graph_sets import molecule_frame, signal_frames
 from tests.links import link_frame
+from tests.pairs import pair_frames
 from tests.support import ROOT, results
 from zoo import registry
 
@@ -55,6 +56,7 @@ def test_the_commands_run(follow, page, made):
         ("links.md", "expected.csv", 4),
         ("graphs.md", "predictions.csv", 4),
         ("signals.md", "next.csv", 15),
+        ("alignment.md", "matches.csv", 120),
     ],
 )
 def test_a_tasks_guide_ends_with_predictions(follow, page, made, rows):
@@ -63,7 +65,7 @@ def test_a_tasks_guide_ends_with_predictions(follow, page, made, rows):
         "new": molecule_frame(4),
         **dict(zip(("speeds", "roads"), signal_frames(), strict=True)),
     }
-    for name, frame in tables.items():
+    for name, frame in (tables | pair_frames(60, 300)).items():
         frame.to_csv(f"{name}.csv", index=False)
     follow(page, " --trainer.max_epochs 2")
     assert pd.read_csv(made).prediction.notna().sum() == rows

@@ -1,4 +1,5 @@
-# Ten folds, with a validation set inside each.
+# Ten folds, with a validation set inside each. IMDB-BINARY has no features, so there the model
+# without edges reads the degrees.
 config: graph/{dataset}/default
 splits: 10
 metric: accuracy
@@ -8,5 +9,6 @@ models:
   without_edges:
     model.encoder: {class_path: MLP, init_args: {num_layers: 3, dropout: 0}}
     model.readout: sum
+    model.monitor: accuracy
     data.structure: []
     trainer.max_epochs: 40

@@ -2,9 +2,10 @@
 config: link/{dataset}/complex
 seeds: 1
 datasets:
-  fb15k237: {models: [complex, popularity]}
-  umls: {seeds: 5}
+  fb15k237: {models: [complex, rgcn, popularity]}
+  umls: {seeds: 5, models: [complex, distmult, popularity]}
 models:
   complex:
+  rgcn: {config: "link/{dataset}/rgcn"}
   distmult: {model.scorer: distmult}
   popularity: {model.method: Popularity}

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import zoo
-from tests.models.test_contract import built, every_encoder
+from tests.models.test_contract import built, every_encoder, may_idle
 from tests.ops.test_primitives import large_matrix, outputs_and_gradients
 from tests.support import Toy, trainer
 from zoo import ops
@@ -74,7 +74,7 @@ def test_an_encoder_trains_in_half_precision(spec, precision):
     trainer(12, precision=precision, accelerator="cuda").fit(task, data)
     for name, weight in task.named_parameters():
         assert weight.isfinite().all(), name
-        assert "bias" in name or not torch.equal(weight, before[name]), name
+        assert may_idle(spec, name) or not torch.equal(weight, before[name]), name
 
 
 @zoo.register

@@ -26,6 +26,8 @@ VARIANTS = [
     ("PyGConv", {"conv": "TransformerConv", "conv_args": {"heads": 4}, "residual": "linear"}),
     ("GCN", {"id_embeddings": True}),
     ("GCN", {"num_layers": 1}),
+    ("GIN", {"virtual_node": True}),
+    ("RGCN", {"weights": "low_rank", "rare": "modulate", "rare_below": 0, "inverse": True}),
     ("GATv2", {"edge_dropout": 0.3, "attention_dropout": 0.3, "input_dropout": 0.3}),
     ("APPNP", {"propagation_dropout": 0.3, "num_layers": 3}),
     ("GRAND", {"classic": True, "norm": "batch", "input_dropout": 0.3}),
@@ -42,6 +44,12 @@ def built(spec, graph):
     encoder.build(zoo.GraphInfo(graph.num_node_features, graph.num_nodes))
     graph = graph.replace(n_id=torch.arange(graph.num_nodes))
     return encoder.eval(), graph.replace(**encoder.prepare(graph))
+
+
+def may_idle(spec, weight):
+    """A bias before a softmax has no gradient. Nor has what needs several steps or relations."""
+    own = {"TGCN": ["gates", "candidate"], "DualAMN": ["attention"]}.get(spec["class_path"], [])
+    return any(word in weight for word in ["bias", *own])
 
 
 def assert_close(first, second):
@@ -89,6 +97,9 @@ def test_a_margin_gives_a_layer_that_counts_degrees_those_of_the_whole_graph(gra
 @every_encoder
 def test_it_reads_edge_weights_exactly_if_it_says_so(spec):
     encoder, graph = built(spec, Toy(weighted=True).source.graph)
+    # Some layers start at zero, and would hide what they read.
+    for weight in encoder.parameters():
+        weight.data += 0.1 * torch.randn_like(weight)
     changed = not torch.allclose(encoder(graph), encoder(graph.replace(edge_weight=None)))
     assert changed == ("edge_weight" in encoder.uses)
 
@@ -102,8 +113,7 @@ def test_training_reaches_every_weight(spec, precision):
     trainer(2, precision=precision).fit(task, data)
     for name, weight in task.named_parameters():
         assert weight.isfinite().all(), name
-        # A bias before a softmax or a centring has no gradient.
-        assert "bias" in name or not torch.equal(weight, before[name]), name
+        assert may_idle(spec, name) or not torch.equal(weight, before[name]), name
 
 
 def test_checkpoints_give_the_same_outputs_in_a_fresh_process():

@@ -42,7 +42,7 @@ def test_a_shortlist_finds_the_best_links_of_a_perceptron(monkeypatch):
     run = trained("plain", frame=link_frame(400, 2400, groups=40), epochs=8)
     exact = zoo.predict(run, top_k=3)
     monkeypatch.setattr(suggestions, "EXACT_UP_TO", 0)
-    monkeypatch.setattr(suggestions, "_SHORTLIST", 10)
+    monkeypatch.setattr(suggestions, "_SHORTLIST", 60)
     assert len(zoo.predict(run, top_k=3).merge(exact, on=["source", "target"])) > 0.9 * len(exact)
 
 

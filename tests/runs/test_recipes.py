@@ -5,12 +5,14 @@ import zoo
 from tests.graph_sets import molecule_frame, signal_frames
 from tests.links import link_tables
 from tests.models.test_contract import BUILT_IN
+from tests.pairs import pair_frames
 from tests.support import Toy
 from zoo.runs.arguments import values
 from zoo.runs.lightning_cli import ZooCLI
 from zoo.runs.many.suite import suite_entries
 from zoo.runs.recipes import recipe_file, recipe_names, suite_names
 
+PAIR = zoo.GraphPair(**pair_frames(60, 200)).load()
 MOLECULES = molecule_frame().assign(y=lambda rows: rows.oxygens // 2)
 # These are for other tasks, on whose leaderboards they stand.
 NOT_FOR_NODES = {
@@ -43,6 +45,7 @@ def test_every_recipe_runs_on_tiny_data(name, monkeypatch):
     monkeypatch.setattr(zoo.Triples, "load", lambda _: link_tables("typed").load())
     for source in (zoo.TUDataset, zoo.MoleculeNet):
         monkeypatch.setattr(source, "load", lambda _: zoo.Smiles(MOLECULES, label="y").load())
+    monkeypatch.setattr(zoo.GraphPair, "load", lambda _: PAIR)
     signals = zoo.SignalTables(*signal_frames(100)).source
     monkeypatch.setattr(zoo.SignalTables, "source", signals)
     results = zoo.fit(name, trainer={"max_epochs": 2}).results

@@ -126,3 +126,16 @@ def test_windows_are_classified_and_regressed_as_graphs(encoder):
     assert (
         zoo.predict(run.task, values=frame, edges=EDGES).time.tolist() == VALUES.when[3:].tolist()
     )
+
+
+def test_tgcn_is_a_gru_on_convolved_inputs():
+    data, encoder = signals(), zoo.TGCN(8, own=False)
+    encoder.build(data.bind("future", None))
+    batch = data.windows.batch(torch.tensor([10, 50]))
+    adjacency, h = zoo.graph.normalized_adjacency(batch).to_dense(), torch.zeros(2, 5, 8)
+    for reading in batch.x[..., :4].permute(2, 1, 0)[..., None]:
+        inputs = encoder.input(adjacency @ reading)
+        reset, update = (inputs[..., :16] + encoder.gates(adjacency @ h)).sigmoid().chunk(2, 2)
+        candidate = (inputs[..., 16:] + encoder.candidate(adjacency @ (reset * h))).tanh()
+        h = update * h + (1 - update) * candidate
+    torch.testing.assert_close(encoder(batch), h.transpose(0, 1))

@@ -8,13 +8,9 @@ from torch import Tensor
 
 from zoo import ops
 from zoo.data.node2vec import node2vec
-from zoo.errors import UserError
 from zoo.graph import Graph, adjacency, undirected_adjacency
-from zoo.ops import Features, SparseMatrix
 
-Structure = Literal[
-    "degree", "pagerank", "activity", "relations", "community", "spectral", "node2vec"
-]
+Structure = Literal["degree", "pagerank", "activity", "community", "spectral", "node2vec"]
 
 # Their axes mean nothing in another graph, so their values are kept with the model.
 PER_GRAPH = ("community", "spectral", "node2vec")
@@ -26,10 +22,8 @@ _COMMUNITIES = 32
 _HALF_LIVES = (0.005, 0.02, 0.08, 0.3)
 
 
-def structure_features(graph: Graph, name: Structure, state: dict[str, Any]) -> Features:
+def structure_features(graph: Graph, name: Structure, state: dict[str, Any]) -> Tensor:
     """One kind of feature for every node. An empty `state` is fitted."""
-    if name == "relations":
-        return relation_shares(graph)
     if name in PER_GRAPH:
         if not state:
             make = {"community": communities, "spectral": spectral, "node2vec": node2vec}[name]
@@ -54,14 +48,6 @@ def degrees(graph: Graph) -> Tensor:
     source, target = graph.edge_index
     counts = [ends.bincount(minlength=graph.num_nodes) for ends in (target, source)]
     return torch.stack(counts, 1).float()
-
-
-def relation_shares(graph: Graph) -> SparseMatrix:
-    """Each node's distinct relations, as equal shares of 1."""
-    if "edge_type" not in graph:
-        raise UserError("The structure `relations` needs edges with relations.")
-    width = graph.get("num_relations") or int(graph.edge_type.max()) + 1
-    return SparseMatrix.of_means(graph.edge_index[1], graph.edge_type, (graph.num_nodes, width))
 
 
 def activity(graph: Graph) -> Tensor:

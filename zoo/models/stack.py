@@ -99,10 +99,6 @@ class Stack(Encoder):
         """What follows the last convolution."""
         return Ending()
 
-    def embeddings(self) -> list[nn.Parameter]:
-        """With learned vectors, the projection that is added to them learns as fast."""
-        return [] if self.inductive else list(self.input.parameters())
-
     def sampled(self, graph: Graph) -> Graph:
         """The edges that a training step reads."""
         if not self.edge_dropout:

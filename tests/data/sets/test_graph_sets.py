@@ -91,6 +91,14 @@ class TestMolecules:
         sums = [float(x[:, -3].sum() / 2) for x in made["x"].split(made["sizes"].tolist())]
         assert sums == pytest.approx([MolLogP(molecules.parse(text)) for text in SMILES], abs=1e-4)
 
+    def test_descriptors_reach_every_atom_of_their_molecule(self):
+        from rdkit.Chem.Crippen import MolLogP
+
+        data = zoo.Smiles(pd.DataFrame({"smiles": ["CCO", "C1CC", "c1ccccc1"]}), descriptors=True)
+        data.bind("graphs", None, split=False)
+        logp = [MolLogP(molecules.parse(text)) / 2 for text in ["CCO"] * 3 + ["c1ccccc1"] * 6]
+        assert data.packed.graph.x[:, data.source.made["x"].size(1)].tolist() == pytest.approx(logp)
+
     def test_a_scaffold_is_in_one_part_whatever_the_order_of_rows(self):
         found = []
         for frame in (molecule_frame(), molecule_frame().sample(frac=1, random_state=0)):

@@ -47,6 +47,7 @@ class Smiles(GraphSet):
         separator: What stands between cells, if not a comma, semicolon, tab or bar.
         encoding: Of the file, such as `cp1252` or `utf-16`.
         decimal: The decimal mark, where `1,234` could be read in two ways.
+        descriptors: Give each atom its molecule's logP, weight, polar surface and the like.
     """
 
     def __init__(
@@ -63,11 +64,12 @@ class Smiles(GraphSet):
         separator: str | None = None,
         encoding: str = "utf-8",
         decimal: Decimal | None = None,
+        descriptors: bool = False,
         **kwargs: Any,
     ) -> None:
         column = None if split in SPLITS else split
         super().__init__(split="public" if column else split, **kwargs)
-        self.path, self.smiles, self.id = path, smiles, id
+        self.path, self.smiles, self.id, self.descriptors = path, smiles, id, descriptors
         self.columns = GraphColumns(
             listed(label), texts(unknown_labels), column, group, listed(graph_features)
         )
@@ -86,7 +88,7 @@ class Smiles(GraphSet):
         table = read_table(
             self.path, "molecules", self.dialect, named + self.columns.named, is_molecule
         )
-        return Molecules(table, self.smiles, self.id, self.columns)
+        return Molecules(table, self.smiles, self.id, self.columns, self.descriptors)
 
 
 @register
@@ -96,13 +98,16 @@ class MoleculeNet(GraphSet):
     Args:
         name: Which.
         root: The data folder. By default `$ZOO_DATA`, or else the user's cache folder.
+        descriptors: Give each atom its molecule's logP, weight, polar surface and the like.
     """
 
-    def __init__(self, name: str, root: Path | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self, name: str, root: Path | None = None, descriptors: bool = False, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         if name.lower() not in (known := datasets.MoleculeNet.names):
             raise unknown("MoleculeNet dataset", name, [each[0] for each in known.values()])
-        self.name, self.root = name.lower(), root
+        self.name, self.root, self.descriptors = name.lower(), root, descriptors
 
     @property
     def title(self) -> str:
@@ -113,7 +118,7 @@ class MoleculeNet(GraphSet):
         table = read_table(Path(dataset.raw_paths[0]), "molecules", Dialect(header=True))
         *_, smiles, labels = datasets.MoleculeNet.names[self.name]
         columns = GraphColumns(listed([*table.columns][labels]), None, None, None, [])
-        return Molecules(table, smiles, None, columns, in_published_order=True)
+        return Molecules(table, smiles, None, columns, self.descriptors, in_published_order=True)
 
 
 class _Download(datasets.MoleculeNet):  # type: ignore[misc]
@@ -133,6 +138,7 @@ class Molecules(TabledSet):
         smiles: Column | None,
         names: Column | None,
         columns: GraphColumns,
+        descriptors: bool,
         in_published_order: bool = False,
     ) -> None:
         self.table, self.columns, self.in_published_order = table, columns, in_published_order
@@ -149,7 +155,7 @@ class Molecules(TabledSet):
         self.sizes, self.twins = self.made["sizes"], self.made["twins"]
         # A molecule is the same under any name, and in any spelling.
         self.ids = Ids({"": pa.array(self.twins.numpy()).cast(TEXT)})
-        self.name_column = names
+        self.name_column, self.descriptors = names, descriptors
         if (unread := (self.sizes == 0).numpy()).any():
             fault = table.fault(column, unread, "no readable molecule", "They are left out.")
             if unread.all():
@@ -184,7 +190,8 @@ class Molecules(TabledSet):
         made = self.made
         whole = made["descriptors"].repeat_interleave(self.sizes[self.sizes > 0], 0)
         x = side_by_side(
-            [made["x"], whole, *self.graph_features(fitted, training)], sparse_from=SPARSE_FROM
+            [made["x"], *[whole] * self.descriptors, *self.graph_features(fitted, training)],
+            sparse_from=SPARSE_FROM,
         )
         return Graph(x, made["edge_index"], made["edge_attr"], num_nodes=len(training))
 
