@@ -67,9 +67,9 @@ class SoftMatching(Method):
         """Goes on from what `fit` believed, with this graph's known pairs."""
         return self.scores(graph, graph.derived(_feature_hints), rounds, changed)
 
-    def balance(self, scores: Matches, complete: bool = False) -> Matches:
-        """Beliefs. `complete` says that every node here has its match among the others."""
-        return ops.sinkhorn(scores, self.temperature, None if complete else self.slack)
+    def balance(self, scores: Matches) -> Matches:
+        """Beliefs. The slack stays even where all have a match, which may be no candidate."""
+        return ops.sinkhorn(scores, self.temperature, self.slack)
 
     def scores(
         self, graph: Graph, hints: Matches | None, rounds: int, changed: Tensor | None = None

@@ -32,7 +32,7 @@ class Soft(Similarity):
     def between(self, left: Tensor, right: Tensor, complete: bool) -> Matches:
         scores = self.scores
         among = torch.isin(scores.left, left) & torch.isin(scores.right, right)
-        return self.method.balance(scores.where(among), complete)
+        return self.method.balance(scores.where(among))
 
     def beliefs(self, left: Tensor, right: Tensor) -> Matches:
         return self.between(left, right, complete=False)
