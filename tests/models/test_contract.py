@@ -12,7 +12,8 @@ import zoo
 from tests.support import Toy, graphs, python, trainer
 from zoo import ops
 from zoo.graph import neighbourhood
-from zoo.models import Linear
+from zoo.models import Linear, sweep
+from zoo.ops import mapped
 from zoo.registry import create, parts
 
 BUILT_IN = [name for name, cls in parts("encoder").items() if cls.__module__.startswith("zoo.")]
@@ -31,6 +32,8 @@ VARIANTS = [
     ("GATv2", {"edge_dropout": 0.3, "attention_dropout": 0.3, "input_dropout": 0.3}),
     ("APPNP", {"propagation_dropout": 0.3, "num_layers": 3}),
     ("GRAND", {"classic": True, "norm": "batch", "input_dropout": 0.3}),
+    ("GraphBert", {"contexts": "intimacy", "residual": "graph_raw", "role_rounds": 2}),
+    ("GraphBert", {"attention_bias": True, "resample": True, "node_dropout": 0.2, "skip": True}),
     ("MLP", {"residual": "linear", "num_layers": 3}),
 ]
 SPECS = [{"class_path": name, "init_args": arguments} for name, arguments in VARIANTS]
@@ -64,6 +67,9 @@ def test_relabelling_nodes_only_permutes_the_output(spec, graph):
     order = torch.randperm(graph.num_nodes)
     edges = (torch.randperm if encoder.order_invariant else torch.arange)(graph.num_edges)
     moved = {k: v[edges if "edge" in k else order] for k, v in graph if k != "edge_index"}
+    if "context" in moved:
+        members = order.argsort()[order[:, None] + moved["context"]]
+        moved["context"] = members - torch.arange(len(order))[:, None]
     relabelled = zoo.Graph(edge_index=order.argsort()[graph.edge_index[:, edges]], **moved)
     out = encoder(graph)
     assert out.shape == (graph.num_nodes, encoder.out_channels)
@@ -86,6 +92,21 @@ def test_a_neighbourhood_and_sparse_features_give_the_whole_graphs_output(spec, 
     assert_close(encoder.project(batch, head)[rows], encoder.project(graph, head)[targets])
 
 
+@every_encoder
+@few
+@given(graphs())
+def test_a_sweep_gives_the_whole_graphs_output(monkeypatch, spec, graph):
+    monkeypatch.setattr(sweep, "PART", 4)
+    monkeypatch.setattr(mapped, "MAPPED_FROM", 1)
+    encoder, graph = built(spec, graph)
+    swept = graph.replace(sweep=None if encoder.hops is None else True)
+    targets = torch.randperm(graph.num_nodes)[:3]
+    with torch.no_grad():
+        for nodes, head in ((None, None), (targets, Linear(encoder.out_channels, 3))):
+            expected = encoder(graph) if head is None else encoder.project(graph, head)[targets]
+            assert_close(encoder.rows(swept, nodes, head), expected)
+
+
 @given(graphs())
 def test_a_margin_gives_a_layer_that_counts_degrees_those_of_the_whole_graph(graph):
     conv, targets = ChebConv(6, 3, K=3), torch.tensor([0])
@@ -100,7 +121,8 @@ def test_it_reads_edge_weights_exactly_if_it_says_so(spec):
     # Some layers start at zero, and would hide what they read.
     for weight in encoder.parameters():
         weight.data += 0.1 * torch.randn_like(weight)
-    changed = not torch.allclose(encoder(graph), encoder(graph.replace(edge_weight=None)))
+    plain = graph.replace(edge_weight=None)
+    changed = not torch.allclose(encoder(graph), encoder(plain.replace(**encoder.prepare(plain))))
     assert changed == ("edge_weight" in encoder.uses)
 
 

@@ -27,7 +27,8 @@ def test_a_run_keeps_its_best_epoch_and_tests_it_once(zoo_command, monkeypatch):
     found, accuracy = results("a"), curve("a", "val/accuracy")
     assert len(tested) == 1
     assert found["val"]["accuracy"] == max(accuracy)
-    assert found["epochs"] == len(accuracy) == accuracy.index(max(accuracy)) + 1 + 7
+    assert found["epochs"] == len(accuracy) == found["best_epoch"] + 1 + 7
+    assert accuracy[found["best_epoch"]] == max(accuracy)
     # Each layer has a convolution, a skip, a bias and a norm; then comes the head.
     assert found["parameters"] == (2 * 24 + 3) * 64 + (2 * 64 + 3) * 64 + 65 * 3
     assert f"{found['test']['accuracy']:.4f}" in printed

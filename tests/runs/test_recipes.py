@@ -26,6 +26,7 @@ NOT_FOR_NODES = {
     "RGCN",
     "CompGCN",
     "DualAMN",
+    "GraphBert",
 }
 
 
@@ -69,4 +70,4 @@ def test_every_suite_names_real_recipes_and_options(suite):
     assert {name for entry in entries for name in values(entry.options, "config")} <= set(
         recipe_names()
     )
-    assert all(ZooCLI(entry.options).model.model is not None for entry in entries[::5])
+    assert all(ZooCLI(entry.on_split(None)).model.model is not None for entry in entries[::5])

@@ -71,10 +71,7 @@ def embed_command(words: list[str]) -> None:
             if not isinstance(data := _data(cli, given), OneGraph):
                 raise UserError(f"node2vec needs one graph, which {data.title} is not.")
             names, vectors = node2vec_vectors(data, given.select, **walks)
-    vectors = vectors.half() if given.float16 else vectors.float()
-    if not vectors.isfinite().all():
-        raise UserError("Some values are not finite at this precision. Leave out --float16.")
-    output.write_vectors(names, vectors, given.output)
+    output.write_vectors(names, vectors, given.output, given.float16)
     print(f"Wrote {len(vectors):,} vectors of {vectors.size(1)} to {given.output}")
 
 
@@ -99,7 +96,7 @@ def _trained(given: argparse.Namespace, rest: list[str], command: str) -> tuple[
     checkpoint = [option("ckpt_path", given.ckpt_path)] if given.ckpt_path else []
     cli = restored([*checkpoint, *split(rest)], command)
     output.refuse_input(given.output, cli.model.data_spec)
-    return cli.model, _data(cli, given), cli.make_trainer(**predict.QUIET)  # type: ignore[arg-type]
+    return cli.model, _data(cli, given), cli.lone_trainer()
 
 
 def _data(cli: ZooCLI, given: argparse.Namespace) -> DataModule:

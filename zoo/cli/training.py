@@ -17,6 +17,8 @@ def fit_command(words: list[str]) -> int:
             done = run(cli)
         # Lightning turns Ctrl-C into an exit, and a kill into an exit with status 0.
         except SystemExit as stop:
+            if stop.code == 0 and not isinstance(stop, SIGTERMException):
+                return 0
             print(f"Stopped. Resume with: zoo fit --ckpt_path {cli.config.out}", file=sys.stderr)
             return 143 if isinstance(stop, SIGTERMException) else 130
     results = done.results

@@ -9,6 +9,7 @@ from lightning import LightningDataModule
 from torch import Tensor
 
 from zoo.data.cache import fingerprint
+from zoo.data.loader import processes
 from zoo.errors import UserError
 from zoo.graph import Graph, GraphInfo, Needs
 from zoo.registry import Part, parameters
@@ -75,8 +76,8 @@ class DataModule(Part, LightningDataModule):
         """Load the data and, if there is something to supervise, split it.
 
         Args:
-            units: What the task supervises: `nodes`, `links`, `edges`, `graphs`, `future` or
-                `matches`.
+            units: What the task supervises: `nodes`, `links`, `edges`, `graphs`, `future`,
+                `matches`, `clusters`, `unlabelled nodes` or `unlabelled links`.
             target: How to read the labels, or None to read none.
             fitted: An earlier run's transforms, in place of fitting new ones.
             classes: A trained model's classes, whose numbers the labels are to have.
@@ -96,8 +97,12 @@ class DataModule(Part, LightningDataModule):
         raise NotImplementedError
 
     def refuse_devices(self, reason: str) -> None:
-        if self.trainer is not None and self.trainer.num_devices * self.trainer.num_nodes > 1:
+        if processes(self.trainer) > 1:
             raise UserError(f"{reason} Set --trainer.devices 1.")
+
+    def refuse_shared_method(self, needs: Needs) -> None:
+        if not needs.node_bytes:
+            self.refuse_devices("A method takes no steps that processes could share.")
 
     def plan(self, needs: Needs) -> None:
         """Settle how to batch for a model."""
@@ -123,6 +128,15 @@ class DataModule(Part, LightningDataModule):
     def has_fitted_nodes(self) -> bool:
         """Whether the nodes are exactly those of the run that made `fitted`."""
         raise NotImplementedError
+
+    def transfer_batch_to_device(
+        self, batch: Graph, device: torch.device, dataloader_idx: int
+    ) -> Graph:
+        """A graph whose nodes are to be swept stays where it is: its parts move in turn."""
+        if "sweep" in batch and "target_index" in batch:
+            return batch.replace(y=batch.y.to(device)) if "y" in batch else batch
+        moved: Graph = batch.to(device, non_blocking=device.type == "cuda")
+        return moved
 
     def on_after_batch_transfer(self, batch: Graph, dataloader_idx: int) -> Graph:
         """Lightning's `-true` precisions convert only plain tensors."""

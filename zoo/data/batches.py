@@ -1,64 +1,114 @@
-"""Batches of target nodes in one graph."""
+"""A stage's batches, as steps that can be shared among processes and threads."""
 
 import math
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
 
-from zoo.graph import Graph, Needs, neighbourhood
+from zoo.graph import Graph
 
-# Copying a neighbourhood out is worth it when it spares at least a tenth of the work.
-_WORTH_CUTTING = 0.9
-_FEW = 0.01
+Step = Callable[[], Graph]
 
 
-class NodeBatches:
-    """The targets in one batch, made once, or in exact neighbourhoods of `batch_size` of them."""
-
-    def __init__(
-        self,
-        graph: Graph,
-        targets: Tensor,
-        labels: Tensor | None,
-        needs: Needs,
-        batch_size: int | None = None,
-        training: bool = False,
-    ) -> None:
-        self.graph, self.targets, self.labels = graph, targets, labels
-        self.needs, self.batch_size, self.training = needs, batch_size, training
-
+class Batches:
     def __len__(self) -> int:
-        return math.ceil(len(self.targets) / self.batch_size) if self.batch_size else 1
+        raise NotImplementedError
+
+    def steps(self) -> list[Step]:
+        """An epoch's. This call alone draws on torch's random state."""
+        raise NotImplementedError
 
     def __iter__(self) -> Iterator[Graph]:
-        if not self.batch_size:
-            yield self._only_batch
-            return
-        targets = self.targets[torch.randperm(len(self.targets))] if self.training else self.targets
-        # Even sizes: a last batch of one node would break BatchNorm.
-        for chunk in targets.tensor_split(len(self)):
-            yield self._labelled(self._cut(chunk), chunk)
+        return (step() for step in self.steps())
+
+
+class Chunks(Batches):
+    """Some units, in batches of about equal size: a last batch of one would break BatchNorm."""
+
+    def __init__(
+        self, units: Tensor, size: int, batch: Callable[[Tensor], Graph], shuffled: bool = False
+    ) -> None:
+        self.units, self.size, self.batch, self.shuffled = units, size, batch, shuffled
+
+    def __len__(self) -> int:
+        return math.ceil(len(self.units) / self.size)
+
+    def steps(self) -> list[Step]:
+        units = self.units[torch.randperm(len(self.units))] if self.shuffled else self.units
+        return [partial(self.batch, chunk) for chunk in units.tensor_split(len(self))]
+
+
+@dataclass(frozen=True)
+class Period:
+    """A graph and the targets to predict from it.
+
+    Attributes:
+        count: How many targets.
+        size: How many a batch takes.
+        batch: Makes the batch for some of them, given a source of chance.
+    """
+
+    count: int
+    size: int
+    batch: Callable[[Tensor, torch.Generator], Graph]
+
+    @property
+    def steps(self) -> int:
+        return math.ceil(self.count / self.size)
+
+
+class Shuffled(Batches):
+    """Every period's targets, in new batches each epoch. They follow torch's seed."""
+
+    def __init__(self, periods: Sequence[Period]) -> None:
+        self.periods = periods
+
+    def __len__(self) -> int:
+        return sum(period.steps for period in self.periods)
+
+    def steps(self) -> list[Step]:
+        generator = seeded(draw_seed())
+        chunks = [
+            (period, chunk)
+            for period in self.periods
+            for chunk in torch.randperm(period.count, generator=generator).tensor_split(
+                period.steps
+            )
+        ]
+        order = torch.randperm(len(chunks), generator=generator).tolist()
+        return [
+            partial(_made, chunks[number][0], chunks[number][1], draw_seed(generator))
+            for number in order
+        ]
+
+
+class Once(Batches):
+    """One batch, made when it is first asked for."""
+
+    def __init__(self, make: Step) -> None:
+        self.make = make
+
+    def __len__(self) -> int:
+        return 1
+
+    def steps(self) -> list[Step]:
+        return [lambda: self._batch]
 
     @cached_property
-    def _only_batch(self) -> Graph:
-        batch = self.graph.replace(target_index=self.targets)
-        needs = self.needs
-        local = needs.hops is not None and not (self.training and needs.trains_on_all_nodes)
-        # Any other encoder is trusted to keep to its hops only when few nodes are asked for.
-        few = self.labels is None and len(self.targets) < _FEW * self.graph.num_nodes
-        if local and (needs.trims or few) and len(self.targets) < self.graph.num_nodes:
-            cut = self._cut(self.targets)
-            rows = [cut.within(hops) for hops in range(needs.hops or 1)]
-            if sum(rows) <= _WORTH_CUTTING * len(rows) * self.graph.num_nodes:
-                batch = cut
-        return self._labelled(batch, self.targets)
+    def _batch(self) -> Graph:
+        return self.make()
 
-    def _cut(self, targets: Tensor) -> Graph:
-        hops = self.needs.hops or 0
-        device = self.graph.edge_index.device
-        return neighbourhood(self.graph, targets.to(device), hops, margin=not self.needs.trims)
 
-    def _labelled(self, batch: Graph, targets: Tensor) -> Graph:
-        return batch if self.labels is None else batch.replace(y=self.labels[targets])
+def seeded(seed: int) -> torch.Generator:
+    return torch.Generator().manual_seed(seed)
+
+
+def draw_seed(generator: torch.Generator | None = None) -> int:
+    return int(torch.randint(1 << 62, (), generator=generator))
+
+
+def _made(period: Period, chunk: Tensor, seed: int) -> Graph:
+    return period.batch(chunk, seeded(seed))

@@ -1,20 +1,22 @@
 """Keeps slow results on disk, keyed by content and settings."""
 
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from filelock import FileLock
 from pandas.util import hash_array
 from torch import Tensor
 
 from zoo.files import atomic, cache_folder, digest
-from zoo.graph import Graph
+from zoo.graph import Graph, Needs
 from zoo.notices import recorded, tell
-from zoo.ops import SparseMatrix
+from zoo.ops import SparseMatrix, lasting
 from zoo.ops.dispatch import Array
 
 # Anything quicker is not worth a file.
@@ -24,10 +26,11 @@ _WORTH_SECONDS = 1.0
 def cached(compute: Callable[[], dict[str, Any]], *key: Any) -> dict[str, Any]:
     """The tensors and builtins that `compute` gives, with its notices told again."""
     path = cache_folder() / "graphs" / f"{fingerprint(version('gnn-zoo'), *key)}.pt"
-    try:
-        kept = torch.load(path, weights_only=True, mmap=True)
-    except Exception:
-        # Absent or damaged: either way it is made again.
+    with _sole_maker(path):
+        if (kept := _read(path)) is not None:
+            for notice in kept["notices"]:
+                tell(notice)
+            return dict(kept["result"])
         start = time.perf_counter()
         with recorded() as notices:
             result = compute()
@@ -35,10 +38,24 @@ def cached(compute: Callable[[], dict[str, Any]], *key: Any) -> dict[str, Any]:
             # A full or read-only cache costs only time.
             with suppress(OSError, RuntimeError), atomic(path) as scratch:
                 torch.save({"result": result, "notices": notices}, scratch)
-        return result
-    for notice in kept["notices"]:
-        tell(notice)
-    return dict(kept["result"])
+    # Mapped, it takes none of the process's own memory.
+    return result if (kept := _read(path)) is None else dict(kept["result"])
+
+
+def _read(path: Path) -> dict[str, Any] | None:
+    """None if it is absent or damaged: either way it is made again."""
+    with suppress(Exception):
+        return dict(torch.load(path, weights_only=True, mmap=True))
+    return None
+
+
+@contextmanager
+def _sole_maker(path: Path) -> Iterator[None]:
+    """Other processes wait, and then read what this one has made."""
+    with ExitStack() as stack:
+        with suppress(OSError):
+            stack.enter_context(FileLock(cache_folder() / "locks" / path.stem))
+        yield
 
 
 def fingerprint(*values: Any) -> str:
@@ -63,3 +80,13 @@ def _hashable(value: Any) -> list[object]:
     if isinstance(value, Tensor):
         return [tuple(value.shape), value.cpu().contiguous().numpy().reshape(-1).data]
     return [value]
+
+
+def with_prepared(graph: Graph, needs: Needs) -> Graph:
+    """The graph with what a model prepares of it."""
+    if (prepare := needs.prepare) is None:
+        return graph.replace()
+    with lasting():
+        if needs.prepare_key is None:
+            return graph.replace(**prepare(graph))
+        return graph.replace(**cached(lambda: prepare(graph), needs.prepare_key, graph))

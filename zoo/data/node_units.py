@@ -7,14 +7,15 @@ from torch import Tensor
 
 from zoo.data import leaks, splits
 from zoo.data.base import STAGES, Stage, Target
-from zoo.data.batches import NodeBatches
+from zoo.data.batches import Batches
 from zoo.data.cache import fingerprint
 from zoo.data.links import leaks as link_leaks
+from zoo.data.node_batches import node_batches
+from zoo.data.sampling.plan import Plan
 from zoo.data.source import RawGraph
 from zoo.data.units import GraphAt, SplitRule, Units
 from zoo.data.view import WHOLE, View
 from zoo.errors import UserError
-from zoo.graph import Needs
 
 
 class NodeUnits(Units):
@@ -29,18 +30,20 @@ class NodeUnits(Units):
         if target is not None:
             self.labels = labels = source.read_labels(target).numbered_as(classes)
             self.parts = self._split(rule)
+            if rule.labels_per_class:
+                self.parts["train"] = splits.few_of_each(
+                    self.parts["train"], labels, rule.labels_per_class
+                )
             self.fingerprint = fingerprint(source.identity, labels.values, self.parts)
             self.info = {"label_kind": labels.kind, "label_names": labels.names}
 
-    def batches(
-        self, stage: Stage, graph_at: GraphAt, needs: Needs, batch_size: int | None
-    ) -> NodeBatches:
+    def batches(self, stage: Stage, graph_at: GraphAt, plan: Plan) -> Batches:
         graph = graph_at(self.views[stage])
         nodes = graph.n_id.cpu()
         targets, labels = torch.searchsorted(nodes, self._part(stage)), self.labels.values[nodes]
-        return NodeBatches(graph, targets, labels, needs, batch_size, training=stage == "train")
+        return node_batches(graph, targets, labels, plan, training=stage == "train")
 
-    def training_labels(self) -> Tensor:
+    def training_labels(self, graph_at: GraphAt) -> Tensor:
         for stage in STAGES:
             self._part(stage)
         splits.tell_of_small_classes(self.labels, self.parts)

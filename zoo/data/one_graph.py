@@ -10,23 +10,30 @@ from torch import Tensor
 
 from zoo.data.assembly import Assembly, has_recorded_nodes, node_record
 from zoo.data.base import DataModule, Stage, Target
-from zoo.data.batches import NodeBatches
+from zoo.data.batches import Batches
+from zoo.data.cache import with_prepared
 from zoo.data.ids import Ids
 from zoo.data.links.asked import PairTable
 from zoo.data.links.edge_units import EdgeUnits
 from zoo.data.links.link_units import LinkUnits
 from zoo.data.links.units import PairUnits
+from zoo.data.loader import Loader
+from zoo.data.node_batches import node_batches
 from zoo.data.node_units import NodeUnits
 from zoo.data.rewiring import Rewiring
+from zoo.data.sampling.plan import Plan, Sampler, Sampling, memory_of, settled
+from zoo.data.sampling.storage import map_structure
 from zoo.data.scaling import Scaling
 from zoo.data.source import RawGraph
 from zoo.data.structure_features import Structure
 from zoo.data.tables.reading import Readable, leading_columns, read_table
 from zoo.data.tables.table import Dialect
 from zoo.data.units import SplitRule, Units
+from zoo.data.unlabelled_units import ClusterUnits, UnlabelledUnits
 from zoo.data.view import WHOLE, View
 from zoo.errors import UserError, unknown
 from zoo.graph import Graph, GraphInfo, Needs
+from zoo.notices import log, tell
 from zoo.ops import lasting
 from zoo.options import Count, DropRate, Size
 
@@ -53,8 +60,18 @@ class OneGraph(DataModule):
         rewire: Add edges for information that must travel far: `shortcuts` to random nodes of the
             same component, or `diffusion` from those with the highest personalised PageRank.
         rewire_edges: How many for each node.
-        batch_size: Work on the exact neighbourhoods of so many nodes at a time, not on all at once.
-            For a task on pairs, how many a training step takes.
+        batch_size: How many nodes or pairs a training step is about; for `cluster`, how many nodes
+            it holds. With no sampler, nodes come with their exact neighbourhoods.
+        labels_per_class: Train on only so many nodes of each class.
+        sampler: Train on the `whole` graph, or on samples: `neighbour`, `saint` (GraphSAINT) or
+            `cluster` (Cluster-GCN). By default chosen by the graph's size and the memory.
+        fanout: For `neighbour`, how many of a node's edges to draw at each hop; -1 takes all. By
+            default 15, 10 and then 5.
+        sample_by_weight: Draw them in proportion to their weights.
+        sampled_evaluation: Also score nodes on such samples, and not exactly.
+        walk_length: For `saint`, how many steps to walk from each node that a batch is about.
+        cluster_size: For `cluster`, about how many nodes each has.
+        workers: Threads that sample ahead of training. By default 4 for a GPU, and otherwise none.
     """
 
     units: Units
@@ -73,6 +90,14 @@ class OneGraph(DataModule):
         rewire: Rewiring | None = None,
         rewire_edges: Size = 4,
         batch_size: Size | None = None,
+        labels_per_class: Size | None = None,
+        sampler: Sampler | None = None,
+        fanout: list[int] | int | None = None,
+        sample_by_weight: bool = False,
+        sampled_evaluation: bool = False,
+        walk_length: Size = 2,
+        cluster_size: Size = 250,
+        workers: Count | None = None,
     ) -> None:
         super().__init__()
         if folds < 2:
@@ -85,9 +110,22 @@ class OneGraph(DataModule):
         self.assembly = Assembly(scaling, svd, structures, knn, rewire, rewire_edges)
         # The nodes to predict for, or None for all.
         self.selected: Tensor | None = None
-        self._needs: Needs | None = None
+        fanout = [fanout] if isinstance(fanout, int) else fanout
+        if fanout is not None and (not fanout or any(n == 0 or n < -1 for n in fanout)):
+            raise UserError("fanout needs a count above 0 for each hop, or -1 for all the edges.")
+        if fanout or sample_by_weight or sampled_evaluation:
+            if sampler not in (None, "neighbour"):
+                raise UserError(
+                    "fanout, sample_by_weight and sampled_evaluation are the neighbour sampler's."
+                )
+            sampler = "neighbour"
+        self.labels_per_class, self.sampler, self.workers = labels_per_class, sampler, workers
+        self.sampling = Sampling(
+            fanout, sample_by_weight, walk_length, cluster_size, sampled_evaluation
+        )
+        self.planned = Plan()
         self._prepared: dict[View, Graph] = {}
-        self._loaders: dict[Stage, Iterable[Graph]] = {}
+        self._loaders: dict[Stage, Batches] = {}
 
     def load(self) -> RawGraph:
         raise NotImplementedError
@@ -107,7 +145,8 @@ class OneGraph(DataModule):
 
     @property
     def rule(self) -> SplitRule:
-        return SplitRule(self.split, self.split_index, self.folds, self.val_size, self.test_size)
+        sizes = (self.val_size, self.test_size, self.labels_per_class)
+        return SplitRule(self.split, self.split_index, self.folds, *sizes)
 
     def source_settings(self) -> dict[str, Any]:
         return self.settings_beyond(OneGraph)
@@ -124,27 +163,51 @@ class OneGraph(DataModule):
     ) -> GraphInfo:
         if self.fitted and "identity" not in self.fitted:
             raise UserError("This model was not trained on one graph.")
-        self._needs = None
+        self.planned, self._prepared, self._loaders = Plan(), {}, {}
+        self._purpose = (units, split)
         self._graphs: dict[View, Graph] = {}
         self.units = self.make_units(units, target, classes, split)
         self.fingerprint = self.units.fingerprint
         # Transforms are fitted on the first graph that is made, so training's must come first.
         training = self.graph_at(self.units.views["train"])
         info = _describe(self.graph_at(self.units.views["test"]))
-        kinds = training.get("edge_type", torch.zeros_like(training.edge_index[0]))
-        counts = tuple(kinds.bincount(minlength=info.num_relations).tolist())
+        counts: tuple[int, ...] = (training.num_edges,) * bool(training.num_edges)
+        if "edge_type" in training:
+            counts = tuple(training.edge_type.bincount(minlength=info.num_relations).tolist())
         facts = {"featureless": self.fitted["featureless"], "relation_counts": counts}
         return replace(info, **facts, **self.units.describe())
 
     def plan(self, needs: Needs) -> None:
-        if self.batch_size and needs.hops is None and isinstance(self.units, NodeUnits):
+        (units, trains), graph = self._purpose, self.graph_at(self.units.views["test"])
+        asked = Plan(needs, self.batch_size, self.sampling, self.sampler)
+        plan = settled(asked, graph, units, memory_of(self.device), trains)
+        is_cut = isinstance(self.units, NodeUnits) and (self.batch_size or needs.selective)
+        if is_cut and needs.hops is None and not (needs.selective or self.sampler):
             raise UserError("This model looks at the whole graph at once. Leave out batch_size.")
-        self.refuse_devices("Each device would repeat the same work.")
-        if needs != self._needs:
-            self._needs, self._prepared, self._loaders = needs, {}, {}
+        self.refuse_shared_method(needs)
+        if not (plan.sampler or is_cut) or units == "clusters":
+            self.refuse_devices("Each device would repeat the same work, unless it is sampled.")
+        if plan != self.planned:
+            self.planned, self._prepared, self._loaders = plan, {}, {}
+            if trains and self.sampler is None and needs.node_bytes:
+                self._tell_choice(plan, graph)
+
+    def _tell_choice(self, plan: Plan, graph: Graph) -> None:
+        size = f"{graph.num_nodes:,} nodes and {graph.num_edges:,} edges"
+        if plan.sampler is None:
+            log.info(f"Training with no sampler, on {size}.")
+            return
+        tell(f"Training with the {plan.sampler} sampler, which suits {size} in this memory.")
+        # So that the run's config repeats it on any machine.
+        self.arguments["sampler"] = plan.sampler
+
+    @property
+    def device(self) -> torch.device:
+        return torch.device("cpu") if self.trainer is None else self.trainer.strategy.root_device
 
     def train_dataloader(self) -> Iterable[Graph]:
-        return self._loader("train")
+        workers = 4 * (self.device.type != "cpu") if self.workers is None else self.workers
+        return Loader(self._loader("train"), self.trainer, workers if self.planned.sampler else 0)
 
     def val_dataloader(self) -> Iterable[Graph]:
         return self._loader("val")
@@ -154,12 +217,13 @@ class OneGraph(DataModule):
 
     def predict_dataloader(self) -> Iterable[Graph]:
         nodes = torch.arange(self.source.num_nodes) if self.selected is None else self.selected
-        needs = self._needs or Needs()
         size = self.batch_size if isinstance(self.units, NodeUnits) else None
-        return NodeBatches(self.prepared(WHOLE), nodes, None, needs, size)
+        return node_batches(
+            self.prepared(WHOLE), nodes, None, replace(self.planned, batch_size=size)
+        )
 
     def training_labels(self) -> Tensor:
-        return self.units.training_labels()
+        return self.units.training_labels(self.graph_at)
 
     def supervised(self) -> dict[str, Any]:
         return self.units.record()
@@ -185,15 +249,24 @@ class OneGraph(DataModule):
     def prepared(self, view: View) -> Graph:
         """The same, with what the model prepares, and on its device if it is to be read whole."""
         if view not in self._prepared:
-            graph, prepare = self.graph_at(view), (self._needs or Needs()).prepare
-            with lasting():
-                graph = graph.replace(**(prepare(graph) if prepare else {}))
-                is_cut = self.batch_size and isinstance(self.units, NodeUnits)
-                if self.trainer is not None and not is_cut:
-                    # Moved here, so that the stages share one copy.
-                    graph = graph.to(self.trainer.strategy.root_device)
+            plan = self.planned
+            graph = with_prepared(self.graph_at(view), plan.needs)
+            is_cut = (
+                self.batch_size and isinstance(self.units, NodeUnits) and not plan.needs.selective
+            )
+            if plan.sampler or plan.sweeps:
+                map_structure(graph)
+            elif not is_cut:
+                # Moved here, so that the stages share one copy.
+                with lasting():
+                    graph = graph.to(self.device)
             self._prepared[view] = graph
         return self._prepared[view]
+
+    def whole(self, device: torch.device) -> Graph:
+        """The whole graph, for a task on pairs to encode."""
+        graph: Graph = self.prepared(WHOLE).replace(sweep=self.planned.sweeps or None).to(device)
+        return graph
 
     def make_units(
         self, units: str, target: Target | None, classes: tuple[str, ...], split: bool
@@ -201,18 +274,23 @@ class OneGraph(DataModule):
         rule = self.rule
         if units == "nodes":
             return NodeUnits(self.source, rule, target if split else None, classes)
+        if units.startswith("unlabelled") and split:
+            links = LinkUnits(self.source, rule) if units == "unlabelled links" else None
+            return UnlabelledUnits(self.source, rule, links)
+        if units == "clusters" and split:
+            return ClusterUnits(self.source, rule, classes)
+        if units == "clusters" or units.startswith("unlabelled"):
+            return NodeUnits(self.source, rule, None, classes)
         if units == "links":
             return LinkUnits(self.source, rule) if split else PairUnits(self.source)
         if units == "edges" and target is not None:
             return EdgeUnits(self.source, rule if split else None, target, classes, self.fitted)
         raise UserError(f"{self.title} is one graph; it cannot serve a task on {units}.")
 
-    def _loader(self, stage: Stage) -> Iterable[Graph]:
+    def _loader(self, stage: Stage) -> Batches:
         if stage not in self._loaders:
-            needs = self._needs or Needs()
             with lasting():
-                batches = self.units.batches(stage, self.prepared, needs, self.batch_size)
-            self._loaders[stage] = batches
+                self._loaders[stage] = self.units.batches(stage, self.prepared, self.planned)
         return self._loaders[stage]
 
 

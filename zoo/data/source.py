@@ -35,6 +35,10 @@ class RawGraph:
     order: Tensor | None = None
     is_dated = False
 
+    @property
+    def has_labels(self) -> bool:
+        return False
+
     def read_labels(self, target: Target) -> Labels:
         raise NotImplementedError
 
@@ -92,7 +96,10 @@ class Source(RawGraph):
         for name in ("x", "edge_weight", "edge_attr"):
             value = graph.stored.get(name)
             values = value.values if isinstance(value, SparseMatrix) else value
-            if values is not None and (count := int((~values.isfinite()).sum())):
+            # The sum makes no copy of what may be a mapped file.
+            if values is None or values.sum().isfinite():
+                continue
+            if count := int((~values.isfinite()).sum()):
                 raise UserError(f"{name} holds {count} NaN or infinite values. Replace them.")
         if graph.edge_weight is not None and (count := int((graph.edge_weight < 0).sum())):
             raise UserError(f"{count} edge weights are negative. Use them as edge features.")
@@ -121,20 +128,26 @@ class Source(RawGraph):
         columns = torch.broadcast_tensors(*(mask.view(data.num_nodes, -1) for mask in masks))
         return Source(graph, data.y, splits=dict(zip(STAGES, columns, strict=True)))
 
+    @property
+    def has_labels(self) -> bool:
+        return self.labels is not None
+
     def read_labels(self, target: Target) -> Labels:
         return read_labels(self.labels, self.label_names, self.num_nodes, target)
 
     @cached_property
     def links(self) -> Links:
         graph, nodes = self.graph, self.num_nodes
-        relation = graph.get("edge_type", torch.zeros_like(graph.edge_index[0]))
-        names = range(int(relation.max()) + 1 if len(relation) else 1)
+        relation = graph.get("edge_type", torch.tensor(0).expand(graph.num_edges))
+        names = range(int(relation.max()) + 1 if "edge_type" in graph and len(relation) else 1)
         # Sums of hashes tell whether the edges are their own reverses, with no sort.
-        forward, backward = (
-            hashed(((source * nodes + target) * len(names) + relation).numpy()).sum()
-            for source, target in (graph.edge_index, graph.edge_index.unbind()[::-1])
-        )
-        relations = tuple(Relation(str(name), bool(forward != backward)) for name in names)
+        gap = torch.tensor(0)
+        for ends, kind in zip(
+            graph.edge_index.split(1 << 22, 1), relation.split(1 << 22), strict=True
+        ):
+            keys = hashed(((ends * nodes + ends.flip(0)) * len(names) + kind).flatten().numpy())
+            gap += keys[: len(kind)].sum() - keys[len(kind) :].sum()
+        relations = tuple(Relation(str(name), bool(gap)) for name in names)
         return Links(nodes, graph.edge_index, relation, relations, part=self.edge_split)
 
     def graph_at(self, fitted: Fitted, view: View) -> Graph:

@@ -93,6 +93,16 @@ def time_split(
     return {stage: units[part] for stage, part in parts.items()}, ends
 
 
+def few_of_each(units: Tensor, labels: Labels, count: int) -> Tensor:
+    """So many of each class, always the same."""
+    if labels.kind != "class":
+        raise UserError("labels_per_class needs one class a node.")
+    shuffled = units[torch.randperm(len(units), generator=torch.Generator().manual_seed(0))]
+    classes, order = labels.values[shuffled].sort(stable=True)
+    rank = torch.arange(len(units)) - torch.searchsorted(classes, classes)
+    return shuffled[order[rank < count]].sort().values
+
+
 def tell_of_small_classes(labels: Labels, parts: Split, units: str = "nodes") -> None:
     for stage, nodes in parts.items() if labels.kind == "class" else ():
         counts = labels.values[nodes].bincount(minlength=len(labels.names))

@@ -8,7 +8,8 @@ from torch import Tensor
 
 from zoo import ops
 from zoo.data.node2vec import node2vec
-from zoo.graph import Graph, adjacency, undirected_adjacency
+from zoo.graph import Graph, undirected_adjacency
+from zoo.graph.structure import pagerank
 
 Structure = Literal["degree", "pagerank", "activity", "community", "spectral", "node2vec"]
 
@@ -61,20 +62,6 @@ def activity(graph: Graph) -> Tensor:
         for ends in graph.edge_index:
             counts.index_add_(0, ends, weights)
     return counts
-
-
-def pagerank(graph: Graph, damping: float = 0.85) -> Tensor:
-    """Scaled to a mean of 1, so that it compares across graphs of different sizes."""
-    matrix = graph.derived(adjacency)
-    outflow = matrix.values.new_zeros(graph.num_nodes).index_add(
-        0, matrix.pattern.col, matrix.values
-    )
-    share = outflow.reciprocal().masked_fill(outflow == 0, 0)[:, None]
-    rank = torch.ones(graph.num_nodes, 1)
-    for _ in range(50):
-        rank = damping * ops.spmm(matrix, rank * share)
-        rank += 1 - rank.mean()
-    return rank[:, 0]
 
 
 def spectral(graph: Graph) -> Tensor:

@@ -1,15 +1,17 @@
 """What a task supervises in one graph."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from torch import Tensor
 
 from zoo.data.base import Stage
+from zoo.data.batches import Batches
+from zoo.data.sampling.plan import Plan
 from zoo.data.structure_features import Structure
 from zoo.data.view import View
-from zoo.graph import Graph, Needs
+from zoo.graph import Graph
 
 GraphAt = Callable[[View], Graph]
 
@@ -23,6 +25,7 @@ class SplitRule:
     folds: int
     val_size: float | None
     test_size: float | None
+    labels_per_class: int | None = None
 
     def sizes(self, val: float, test: float) -> tuple[float, float]:
         """The shares to validate and to test on: these, unless the user has chosen."""
@@ -47,16 +50,14 @@ class Units:
     info: dict[str, Any]
     structure: tuple[list[Structure], list[Structure]]
 
-    def batches(
-        self, stage: Stage, graph_at: GraphAt, needs: Needs, batch_size: int | None
-    ) -> Iterable[Graph]:
+    def batches(self, stage: Stage, graph_at: GraphAt, plan: Plan) -> Batches:
         raise NotImplementedError
 
     def describe(self) -> dict[str, Any]:
         """The fields of `GraphInfo` that the graph does not show. Transforms are fitted by now."""
         return self.info
 
-    def training_labels(self) -> Tensor:
+    def training_labels(self, graph_at: GraphAt) -> Tensor:
         raise NotImplementedError
 
     def record(self) -> dict[str, Any]:

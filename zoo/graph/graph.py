@@ -14,11 +14,11 @@ T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
 # What a batch is about has no bearing on the structure.
-_SUPERVISION = ("target_index", "pair_", "query_", "answer_", "known_", "signal_")
+_SUPERVISION = ("target_", "pair_", "query_", "answer_", "known_", "signal_")
 
 
 def is_supervision(name: str) -> bool:
-    return name in ("y", "num_samples") or name.startswith(_SUPERVISION)
+    return name in ("y", "num_samples", "sweep") or name.startswith(_SUPERVISION)
 
 
 def structural(function: F) -> F:
@@ -76,7 +76,7 @@ class Graph(Data):  # type: ignore[misc]
 
     `x` may be given as a `SparseMatrix`. It reads back dense; `features` is it as stored.
     A batch has `target_index`, the nodes that it is about, or `pair_index`, the pairs; and `y`,
-    their labels.
+    their labels. One with `sweep` is a whole graph, to be encoded a part at a time.
     """
 
     x: Tensor
@@ -122,6 +122,10 @@ class Graph(Data):  # type: ignore[misc]
                 memo[key] = function(self, **params)
         result: T = memo[key]
         return result
+
+    def remember(self, function: Callable[..., T], value: T) -> None:
+        """Take this as what a structural function gives, in place of computing it."""
+        self._store._mapping.structure[function,] = value
 
     def replace(self, **attributes: Any) -> Self:
         """A new graph that shares the other attributes. `None` removes one."""

@@ -77,12 +77,18 @@ class PairNeeds:
         num_negatives: How many for each link.
         keep_source: Whether a negative starts where its link does.
         remove_targets: Whether a batch's links are taken out of its graph.
+        fixed_folds: Whether they are taken out before `prepare`, which reads the edges.
+        common: Whether the scorer reads a pair's common neighbours.
+        max_distance: Up to which it reads the distance between the ends, or 0.
     """
 
     negatives: NegativeKind = "uniform"
     num_negatives: int = 1
     keep_source: bool = False
     remove_targets: bool = True
+    fixed_folds: bool = False
+    common: bool = False
+    max_distance: int = 0
 
 
 @dataclass(frozen=True)
@@ -95,6 +101,10 @@ class Needs:
         trains_on_all_nodes: Whether training, unlike evaluation, depends on distant nodes.
         prepare: Gives tensors with a row for each node, which batches carry as attributes.
         pairs: Set by a task that takes gradient steps on pairs.
+        selective: Whether it computes any rows on their own, from the whole graph.
+        prepare_key: Names all that decides what `prepare` gives, which is then cached on disk.
+        node_bytes: About what a training step keeps for each node, or 0 if it takes none.
+        edge_bytes: The same for each edge.
     """
 
     hops: int | None = None
@@ -102,3 +112,7 @@ class Needs:
     trains_on_all_nodes: bool = False
     prepare: Callable[[Graph], dict[str, Tensor]] | None = None
     pairs: PairNeeds | None = None
+    selective: bool = False
+    prepare_key: str | None = None
+    node_bytes: int = 0
+    edge_bytes: int = 0

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from zoo.graph.graph import Graph, structural
-from zoo.ops import Pattern, SparseMatrix
+from zoo.ops import Pattern, SparseMatrix, spmm
 
 
 @structural
@@ -62,7 +62,19 @@ def looped_degree(graph: Graph) -> Tensor:
     if "full_degree" in graph:
         degree: Tensor = graph.full_degree
         return degree
-    return graph.derived(looped_adjacency).row_sums()
+    return _looped_degree(graph)
+
+
+def _looped_degree(graph: Graph) -> Tensor:
+    """With no copy of the edges, which may be a hundred million."""
+    (source, target), weight = graph.edge_index, graph.edge_weight
+    total: Tensor = target.bincount(weight, minlength=graph.num_nodes).float()
+    loops = (source == target).nonzero()[:, 0]
+    own = total.new_ones(len(loops)) if weight is None else weight[loops].float()
+    heaviest = torch.ones_like(total).scatter_reduce(
+        0, target[loops], own, "amax", include_self=False
+    )
+    return total.index_add_(0, target[loops], -own) + heaviest
 
 
 @structural
@@ -106,6 +118,21 @@ def graph_means(graph: Graph) -> SparseMatrix:
     return SparseMatrix.of_means(owner, nodes, (int(owner.max()) + 1, len(owner)))
 
 
+@structural
+def pagerank(graph: Graph, damping: float = 0.85) -> Tensor:
+    """Scaled to a mean of 1, so that it compares across graphs of different sizes."""
+    matrix = graph.derived(adjacency)
+    outflow = matrix.values.new_zeros(graph.num_nodes).index_add(
+        0, matrix.pattern.col, matrix.values
+    )
+    share = outflow.reciprocal().masked_fill(outflow == 0, 0)[:, None]
+    rank = torch.ones(graph.num_nodes, 1)
+    for _ in range(50):
+        rank = damping * spmm(matrix, rank * share)
+        rank += 1 - rank.mean()
+    return rank[:, 0]
+
+
 def join_edges(sets: Sequence[dict[str, Tensor]]) -> dict[str, Tensor]:
     """Several sets of `edge_` attributes as one. What a set lacks gets a neutral value."""
     if len(sets) == 1:
@@ -131,17 +158,17 @@ def keep_edges(graph: Graph, mask: Tensor) -> Graph:
     """A new graph with only these edges."""
     kept = graph.replace(**edge_attributes(graph, mask.nonzero()[:, 0]), num_sampled_edges=None)
     if "full_degree" in graph:
-        before, after = (looped_adjacency(each).row_sums() for each in (graph, kept))
-        kept.full_degree = graph.full_degree - before + after
+        left = (_looped_degree(kept) / _looped_degree(graph)).nan_to_num(1)
+        kept.full_degree = graph.full_degree * left
     return kept
 
 
-def edge_attributes(graph: Graph, edges: Tensor) -> dict[str, Any]:
+def edge_attributes(graph: Graph, edges: Tensor, index: bool = True) -> dict[str, Any]:
     """These edges' part of every attribute whose name starts with `edge_`."""
     return {
         name: value[:, edges] if name == "edge_index" else value[edges]
         for name, value in graph.stored.items()
-        if name.startswith("edge_")
+        if name.startswith("edge_") and (index or name != "edge_index")
     }
 
 

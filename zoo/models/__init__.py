@@ -10,6 +10,7 @@ from zoo.models.forecasters import Autoregression, LastValue, SeasonalMean
 from zoo.models.gat import GAT, GATv2
 from zoo.models.gcn import GCN, GCNII
 from zoo.models.gin import GIN
+from zoo.models.graph_bert import GraphBert
 from zoo.models.heuristics import (
     AdamicAdar,
     CommonNeighbours,
@@ -52,6 +53,7 @@ __all__ = [
     "Encoder",
     "GATv2",
     "GENConv",
+    "GraphBert",
     "GraphSAGE",
     "LabelPropagation",
     "LastValue",

@@ -1,5 +1,7 @@
 """The two kinds of model: encoders learn by gradient steps, methods do not."""
 
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import torch
@@ -7,6 +9,7 @@ from torch import Tensor, nn
 
 from zoo.graph import Graph, GraphInfo
 from zoo.models.layers import Linear
+from zoo.models.sweep import swept
 from zoo.registry import Part
 
 
@@ -27,6 +30,10 @@ class Encoder(Part, nn.Module):
         trains_on_all_nodes: Whether training looks beyond `hops`, as BatchNorm does.
         signals: Whether it takes an `x` of `[nodes, samples, features]`, and gives the like.
         needs_head: Whether a task on pairs should map the vectors linearly before it scores them.
+        selective: Whether `rows` computes only what is asked for, so a batch is the whole graph.
+        prepare_key: Names all that decides what `prepare` gives, which is then cached on disk.
+        edge_vectors: Whether it makes a vector for each edge, as PyG's layers do.
+        smooth_above: The mean cosine between nodes' vectors that is a sign of over-smoothing.
     """
 
     kind = "encoder"
@@ -39,6 +46,10 @@ class Encoder(Part, nn.Module):
     trains_on_all_nodes = False
     signals = False
     needs_head = True
+    selective = False
+    prepare_key: str | None = None
+    edge_vectors = True
+    smooth_above = 0.99
 
     def build(self, info: GraphInfo) -> None:
         """Make the layers."""
@@ -56,6 +67,23 @@ class Encoder(Part, nn.Module):
         out: Tensor = head(self(graph))
         return out
 
+    def rows(self, graph: Graph, nodes: Tensor | None, head: Linear | None = None) -> Tensor:
+        """The vectors of these nodes, or of all, or what a head makes of them. Tasks call this."""
+        if "sweep" in graph:
+            every = torch.arange(graph.num_nodes, device=graph.edge_index.device)
+            weights = chain(self.parameters(), head.parameters() if head else (), [every])
+            device = next(weights).device
+            return self.sweep(graph, every if nodes is None else nodes, head, device).to(device)
+        out: Tensor = self(graph) if head is None else self.project(graph, head)
+        return out if nodes is None else out.index_select(0, nodes)
+
+    def sweep(
+        self, graph: Graph, nodes: Tensor, head: Linear | None, device: torch.device
+    ) -> Tensor:
+        """`rows` in bounded memory and with no gradient: here, by whole neighbourhoods."""
+        compute = partial(self.rows, nodes=None, head=head)
+        return swept(compute, graph, nodes, self.hops or 0, device, margin=not self.trims)
+
     def layer_outputs(self, graph: Graph) -> list[Tensor]:
         """The node vectors after each layer, for diagnostics."""
         return [self(graph)]
@@ -67,7 +95,7 @@ class Encoder(Part, nn.Module):
             found += child if isinstance(child, nn.ModuleList | nn.Sequential) else [child]
         return [layer for layer in found if next(layer.parameters(), None) is not None]
 
-    def embeddings(self) -> list[nn.Parameter]:
+    def embeddings(self) -> list[Tensor]:
         """The vectors of nodes and of relations, whose learning rate is `embedding_lr`."""
         return [each.weight for each in self.modules() if isinstance(each, nn.Embedding)]
 

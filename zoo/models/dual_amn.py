@@ -102,6 +102,7 @@ class DualAMN(Encoder):
     uses = frozenset({"edge_type"})
     inductive = False
     needs_head = False
+    edge_vectors = False
 
     def __init__(
         self,

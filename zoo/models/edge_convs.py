@@ -45,6 +45,7 @@ class _EdgeStack(Stack):
     """
 
     uses = frozenset({"edge_attr"})
+    edge_vectors = True
 
     def __init__(
         self, norm: Literal["batch", "layer", "pair"] | None = "layer", **kwargs: Any

@@ -28,6 +28,7 @@ class Embeddings(Encoder):
     hops: int | None = 0
     inductive = False
     needs_head = False
+    edge_vectors = False
     search_space: ClassVar[SearchSpace] = {"hidden_channels": [32, 64, 128, 256]}
 
     def __init__(

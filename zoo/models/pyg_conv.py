@@ -42,6 +42,7 @@ class PyGConv(Stack):
 
     # How far a convolution looks cannot be told from outside.
     trims = False
+    edge_vectors = True
 
     def __init__(
         self,

@@ -208,7 +208,7 @@ class RGCN(Stack):
     def conv(self, in_channels: int, index: int, info: GraphInfo) -> Conv:
         return RGCNConv(in_channels, self, self._common, int(self.groups.max()) + 1)
 
-    def embeddings(self) -> list[nn.Parameter]:
+    def embeddings(self) -> list[Tensor]:
         convs = [each for each in self.modules() if isinstance(each, RGCNConv)]
         own = [
             each for conv in convs for each in (conv.logits, conv.modulation) if each is not None

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib import import_module
 from importlib.util import find_spec
+from threading import current_thread, main_thread
 from types import FunctionType
 from typing import Any
 
@@ -91,13 +92,14 @@ class Kernel:
         twin = FunctionType(loop.__code__, loop.__globals__)
         twin.__qualname__ = f"{loop.__qualname__}_parallel"
         options: dict[str, Any] = {"cache": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
-        self.serial = numba.njit(**options)(loop)
+        self.serial = numba.njit(nogil=True, **options)(loop)
         self.parallel = numba.njit(parallel=True, **options)(twin)
 
     def __call__(self, *arguments: Any, work: int) -> None:
         arrays = [_array(value) if isinstance(value, Tensor) else value for value in arguments]
         threads = torch.get_num_threads()
-        if threads == 1 or work < _PARALLEL_WORK:
+        # Not every build of Numba's pool may be entered from two threads.
+        if threads == 1 or work < _PARALLEL_WORK or current_thread() is not main_thread():
             self.serial(*arrays)
             return
         numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))

@@ -8,6 +8,7 @@ from numba import prange
 from torch import Tensor
 
 from zoo.ops.dispatch import Array, Kernel, has_kernel, inlined
+from zoo.ops.intrinsics import mix64
 
 _BLOCK = 1024
 
@@ -53,14 +54,6 @@ def _masked(x: Tensor, p: float, seed: int, relu: bool) -> Tensor:
 
 
 @inlined
-def _mix64(z: np.uint64) -> np.uint64:
-    """The SplitMix64 finaliser."""
-    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return z ^ (z >> np.uint64(31))
-
-
-@inlined
 def _mix32(z: np.uint32) -> np.uint32:
     """The MurmurHash3 finaliser. Staying in 32 bits lets it vectorise."""
     z = np.uint32(np.uint32(z ^ (z >> np.uint32(16))) * np.uint32(0x85EBCA6B))
@@ -73,7 +66,7 @@ def _drop(
     x: Array, seed: np.uint64, threshold: np.uint32, scale: float, floor: float, out: Array
 ) -> None:
     for block in prange((len(x) + _BLOCK - 1) // _BLOCK):
-        key = np.uint32(_mix64(seed + np.uint64(block)))
+        key = np.uint32(mix64(seed + np.uint64(block)))
         start = block * _BLOCK
         source, target = x[start : start + _BLOCK], out[start : start + _BLOCK]
         for k in range(len(source)):

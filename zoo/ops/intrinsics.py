@@ -33,3 +33,19 @@ def fetch_ahead(x: Array, col: Array, entry: int) -> None:
         start = x.ctypes.data + np.uintp(col[entry + _AHEAD]) * np.uintp(x.strides[0])
         for offset in range(0, x.strides[0], 4 * _FLOATS_PER_CACHE_LINE):
             _prefetch(start + np.uintp(offset))
+
+
+@inlined
+def mix64(z: np.uint64) -> np.uint64:
+    """The SplitMix64 finaliser."""
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> np.uint64(31))
+
+
+@inlined
+def draw_below(count: Any, state: Any) -> tuple[Any, Any]:
+    """A random number under `count`, which is at most 2³², and the next state."""
+    state = np.int64(state) - 0x61C8864680B583EB
+    high = mix64(np.uint64(state)) >> np.uint64(32)
+    return np.int64(high * np.uint64(count) >> np.uint64(32)), state

@@ -36,11 +36,15 @@ def common_neighbours(pattern: Pattern, pairs: Tensor) -> Pattern:
     return Pattern.of_counts(counts, listed.col[shared], nodes)
 
 
-def distances(pattern: Pattern, pairs: Tensor, cap: int) -> Tensor:
-    """How many edges part the ends of each pair, or `cap` if that is fewer. Found on the CPU."""
+def distances(pattern: Pattern, pairs: Tensor, cap: int, direct: bool = True) -> Tensor:
+    """How many edges part the ends of each pair, or `cap` if that is fewer. Found on the CPU.
+
+    Args:
+        direct: Whether the edge between the two ends is a path.
+    """
     out = torch.empty(pairs.size(1), dtype=torch.int64)
     arrays = (pattern.rowptr.cpu(), pattern.col.cpu(), pairs.cpu())
-    _meet(*arrays, cap, out, work=0)
+    _meet(*arrays, cap, direct, out, work=0)
     return out.to(pairs.device)
 
 
@@ -65,7 +69,7 @@ def _intersect(
 
 
 @Kernel
-def _meet(rowptr: Array, col: Array, pairs: Array, cap: int, out: Array) -> None:
+def _meet(rowptr: Array, col: Array, pairs: Array, cap: int, direct: bool, out: Array) -> None:
     """Searches from both ends, always widening the side that has fewer edges to follow."""
     nodes = len(rowptr) - 1
     reached, queues = np.full(nodes, -1), np.empty((2, nodes), np.int64)
@@ -81,6 +85,8 @@ def _meet(rowptr: Array, col: Array, pairs: Array, cap: int, out: Array) -> None
             ring, first[side], edges[side] = queues[side, first[side] : last[side]], last[side], 0
             for node in ring:
                 for other in col[rowptr[node] : rowptr[node + 1]]:
+                    if not direct and node == pairs[side, p] and other == pairs[1 - side, p]:
+                        continue
                     met |= reached[other] == 2 * p + 1 - side
                     if reached[other] < 2 * p:
                         reached[other], queues[side, last[side]] = 2 * p + side, other

@@ -105,7 +105,7 @@ class RunFiles(Checkpoint):
         self._saved_best: dict[str, Any] | None = None
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if (start := time.perf_counter()) >= self._due:
+        if trainer.strategy.broadcast((start := time.perf_counter()) >= self._due):
             self._save(trainer, pl_module)
             self._due = start + _TIME_BETWEEN_SAVES * (time.perf_counter() - start)
 
@@ -120,6 +120,10 @@ class RunFiles(Checkpoint):
         self._saved_best = best
 
     def _save(self, trainer: Trainer, task: LightningModule) -> None:
+        if not trainer.is_global_zero:
+            # Every process takes part in a save, and the first alone writes.
+            trainer.save_checkpoint(self.folder / "last.ckpt", weights_only=False)
+            return
         with atomic(self.folder / "last.ckpt") as scratch:
             trainer.save_checkpoint(scratch, weights_only=False)
         best = self.progress.best or {"state_dict": task.state_dict()}
@@ -135,11 +139,12 @@ class EpochBar(ProgressBar):
         super().__init__()
         self.progress = progress
         self.bar: Any = None
+        self.hidden: bool | None = None
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         total = None if trainer.max_epochs == -1 else trainer.max_epochs
         start = trainer.current_epoch
-        self.bar = tqdm(total=total, initial=start, unit="epoch", leave=False, disable=None)
+        self.bar = tqdm(total=total, initial=start, unit="epoch", leave=False, disable=self.hidden)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if best := self.progress.best:
@@ -154,4 +159,4 @@ class EpochBar(ProgressBar):
             self.bar.close()
 
     def disable(self) -> None:
-        """Lightning calls this on every process but the first; one graph has only one."""
+        self.hidden = True

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from lightning import Callback, Trainer
@@ -19,6 +19,7 @@ from lightning.pytorch.loggers import WandbLogger
 from zoo.data import DataModule
 from zoo.errors import UserError
 from zoo.files import write_text
+from zoo.notices import log
 from zoo.runs.arguments import Option, to_options, values
 from zoo.runs.callbacks import EpochBar, Progress, RunFiles
 from zoo.runs.folder import new_folder, refuse_used, sole_writer
@@ -83,11 +84,13 @@ def parse_fit(options: Sequence[Option]) -> ZooCLI:
 def run(cli: ZooCLI, **wandb_settings: Any) -> Run:
     task, data, config = cli.model, cli.datamodule, cli.config
     in_place = config.ckpt_path is not None and config.out == config.ckpt_path.parent
+    data.trainer = cli.make_trainer()
+    if not data.trainer.is_global_zero:
+        _follow(cli)
     if config.out is not None and not in_place:
         refuse_used(config.out)
     # What can be refused is refused before a folder is made.
     task.attach(data)
-    data.trainer = cli.make_trainer()
     data.plan(task.needs())
     progress = Progress(task.monitor, config.patience)
     settings = cli.settings()
@@ -107,6 +110,16 @@ def run(cli: ZooCLI, **wandb_settings: Any) -> Run:
             if tracker is not None:
                 tracker.summary.update(flat_scores(results))
     return Run(folder, results, task)
+
+
+def _follow(cli: ZooCLI) -> NoReturn:
+    """A process other than the first trains its share, writes nothing, and ends."""
+    log.disabled = True
+    cli.model.attach(cli.datamodule)
+    progress = Progress(cli.model.monitor, cli.config.patience)
+    keeps_files = cli.config.trainer.enable_checkpointing is not False
+    train(cli, progress, [RunFiles(Path(), progress)] if keeps_files else [])
+    raise SystemExit(0)
 
 
 def train(
@@ -129,6 +142,8 @@ def train(
     trainer.fit(cli.model, cli.datamodule, ckpt_path=cli.config.ckpt_path, weights_only=True)
     if progress.best is not None:
         cli.model.load_state_dict(progress.best["state_dict"])
+    if trainer.world_size > 1:
+        torch.distributed.destroy_process_group()
     return trainer
 
 
@@ -137,6 +152,8 @@ def _score_best(
 ) -> dict[str, Any]:
     task, data = cli.model, cli.datamodule
     task.scores.clear()
+    if (processes := trainer.world_size) > 1:
+        trainer = cli.lone_trainer()
     trainer.validate(task, data, verbose=False)
     if task.finish(data):
         for each in files:
@@ -152,6 +169,7 @@ def _score_best(
         "fit_seconds": round(progress.seconds, 3),
         "parameters": sum(parameter.numel() for parameter in task.parameters()),
         "device": _device(trainer),
+        "processes": processes,
         "data_fingerprint": data.fingerprint,
         "versions": {"python": platform.python_version(), **{p: version(p) for p in _PACKAGES}},
     }

@@ -12,6 +12,7 @@ from lightning import Callback, Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from zoo.data import DataModule
+from zoo.data.loader import processes
 from zoo.errors import UserError, unknown
 from zoo.files import digest
 from zoo.runs.arguments import Option, prepare
@@ -137,9 +138,23 @@ class ZooCLI(LightningCLI):
     def make_trainer(self, callbacks: Sequence[Callback] = (), **overrides: Any) -> Trainer:
         overrides["callbacks"] = [*self.callbacks, *callbacks]
         try:
-            return Trainer(**dict(self.config_init.trainer) | overrides)
+            settings = dict(self.config_init.trainer) | overrides
+            trainer = Trainer(**settings)
+            if processes(trainer) > 1 and settings["strategy"] in ("auto", "ddp"):
+                # A sample may lack a relation, and so leave its weights without a gradient.
+                settings["strategy"] = "ddp_find_unused_parameters_true"
+                return Trainer(**settings)
+            return trainer
         except Exception as error:
             raise UserError(f"The trainer's options do not work: {error}") from error
+
+    def lone_trainer(self) -> Trainer:
+        """One process on one device, to score and to predict, however many have trained."""
+        given = self.config_init.trainer
+        devices = given.devices[:1] if isinstance(given.devices, list) else 1
+        quiet = dict.fromkeys(("logger", "enable_checkpointing", "enable_progress_bar"), False)
+        alone = {"devices": devices, "num_nodes": 1, "strategy": "auto", "sync_batchnorm": False}
+        return self.make_trainer([], **quiet, **alone)
 
     def identity(self, sources: dict[str, Any]) -> str:
         """A hash of all that decides the result, but for the seed. It loads the data."""

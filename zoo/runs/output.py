@@ -9,12 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
+import torch
 from torch import Tensor
 
 from zoo.errors import UserError
 from zoo.files import FORMULA, atomic
 from zoo.notices import tell
 from zoo.runs.predict import vector_table
+from zoo.runs.request import rows_at_once
 
 TABLES = (".csv", ".parquet")
 VECTORS = (*TABLES, ".npy", ".npz")
@@ -55,18 +57,32 @@ def write_table(pieces: Iterable[pa.Table], path: Path) -> int:
     return rows
 
 
-def write_vectors(names: dict[str, pa.Array], vectors: Tensor, path: Path) -> None:
+def write_vectors(names: dict[str, pa.Array], vectors: Tensor, path: Path, half: bool) -> None:
+    size = rows_at_once(vectors)
+    parts = (_narrowed(part, half) for part in vectors.split(size))
     if path.suffix.lower() in TABLES:
-        write_table([vector_table(names, vectors)], path)
+        named = (
+            {k: v[n : n + size] for k, v in names.items()} for n in range(0, len(vectors), size)
+        )
+        write_table(map(vector_table, named, parts), path)
         return
     with atomic(path) as scratch, scratch.open("wb") as file:
         if path.suffix.lower() == ".npz":
             texts = {name: np.array(column.to_pylist()) for name, column in names.items()}
-            np.savez(file, vectors=vectors.numpy(), allow_pickle=False, **texts)
-        else:
-            np.save(file, vectors.numpy())
-            write_table([pa.table(names)], ids := path.with_suffix(".ids.csv"))
-            tell(f"The ids of its rows are in {ids}.")
+            np.savez(file, vectors=torch.cat([*parts]).numpy(), allow_pickle=False, **texts)
+            return
+        layout = {"descr": "<f2" if half else "<f4", "fortran_order": False}
+        np.lib.format.write_array_header_1_0(file, layout | {"shape": tuple(vectors.shape)})
+        file.writelines(part.contiguous().numpy().data for part in parts)
+        write_table([pa.table(names)], ids := path.with_suffix(".ids.csv"))
+        tell(f"The ids of its rows are in {ids}.")
+
+
+def _narrowed(vectors: Tensor, half: bool) -> Tensor:
+    vectors = vectors.half() if half else vectors.float()
+    if not vectors.isfinite().all():
+        raise UserError("Some values are not finite at this precision. Leave out --float16.")
+    return vectors
 
 
 def _for_csv(column: pa.ChunkedArray) -> tuple[pa.ChunkedArray, int]:

@@ -74,7 +74,8 @@ def predictions(task: Task, data: Any, trainer: Trainer, request: Request) -> It
     if isinstance(task, PairTask):
         yield from pair_predictions(task, data, trainer, request)
     else:
-        yield _writers(task, data)[0](task, data, trainer, request)
+        found = _writers(task, data)[0](task, data, trainer, request)
+        yield from [found] if isinstance(found, pa.Table) else found
 
 
 def vectors(

@@ -7,7 +7,6 @@ from lightning import Trainer
 from zoo.data.pairs.module import GraphPair
 from zoo.data.pairs.source import PairSource
 from zoo.data.selection import select_nodes
-from zoo.data.view import WHOLE
 from zoo.errors import UserError
 from zoo.ops import Matches
 from zoo.runs.request import Request, on_device
@@ -32,7 +31,7 @@ def match_predictions(
         nodes = select_nodes(data, request.select, None)
         if not len(nodes):
             raise UserError(f"--select {request.select} leaves no entity to predict for.")
-        graph = data.prepared(WHOLE).replace(known_index=source.pairs.to(task.device))
+        graph = data.whole(task.device).replace(known_index=source.pairs.to(task.device))
         only_new = isinstance(request.select, str) and request.select == "new"
         similarity = task.similarity(graph, FINAL_ROUNDS, nodes if only_new else None)
         beliefs = similarity.beliefs(*unknown_nodes(graph))

@@ -1,5 +1,6 @@
 """Predictions and vectors for the nodes of one graph."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -11,16 +12,20 @@ from zoo.data import OneGraph
 from zoo.data.node2vec import node2vec
 from zoo.data.selection import Selection, select_nodes
 from zoo.errors import UserError
-from zoo.runs.request import Request, run_model
+from zoo.runs.request import Request, outputs, rows_at_once, run_model
 from zoo.tasks import Task
 
 
-def node_predictions(task: Task, data: OneGraph, trainer: Trainer, request: Request) -> pa.Table:
+def node_predictions(
+    task: Task, data: OneGraph, trainer: Trainer, request: Request
+) -> Iterator[pa.Table]:
     nodes = _select(task, data, request, labelled_types=True)
     assert task.info is not None
-    names = data.ids.columns(nodes)
-    columns = task.objective.columns(run_model(task, data, trainer), task.info.label_names)
-    return pa.table({"id": names.pop("id"), **columns, **names})
+    for batch in outputs(task, data, trainer):
+        for predicted in batch.split(rows_at_once(batch)):
+            names, nodes = data.ids.columns(nodes[: len(predicted)]), nodes[len(predicted) :]
+            columns = task.objective.columns(predicted, task.info.label_names)
+            yield pa.table({"id": names.pop("id"), **columns, **names})
 
 
 def node_vectors(
@@ -42,10 +47,12 @@ def node2vec_vectors(
 
 def _select(task: Task, data: OneGraph, request: Request, labelled_types: bool) -> Tensor:
     request.allow("select", reason="the rows are nodes")
+    if labelled_types and task.target is None:
+        raise UserError("Pretraining predicts nothing. Use zoo embed, or --model.pretrained.")
     task.attach(data, labelled=False)
     nodes = select_nodes(data, request.select, task.target if task.units == "nodes" else None)
     # A model says nothing of use about a type of node for which it saw no labels.
-    if labelled_types and task.lineage and len(data.ids.by_type) > 1:
+    if labelled_types and task.units == "nodes" and task.lineage and len(data.ids.by_type) > 1:
         nodes = nodes[torch.isin(data.ids.types[nodes], task.lineage[-1]["types"])]
     if not len(nodes):
         raise UserError(f"--select {request.select} leaves no node to predict for.")

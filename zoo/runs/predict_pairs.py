@@ -14,7 +14,6 @@ from zoo.data.links.edge_units import EdgeUnits
 from zoo.data.links.queries import Queries, query_attributes
 from zoo.data.links.rows import Links, pair_keys
 from zoo.data.selection import select_nodes
-from zoo.data.view import WHOLE
 from zoo.errors import UserError, unknown
 from zoo.runs.request import Request, on_device
 from zoo.tasks import LinkPrediction
@@ -43,7 +42,7 @@ def _scored_pairs(task: LinkPrediction, data: OneGraph, request: Request) -> pa.
     assert request.pairs is not None
     links = _links(data)
     pairs, relation = data.read_pairs(request.pairs).numbered(data.ids, links.relations)
-    scoring = task.scoring(data.prepared(WHOLE))
+    scoring = task.scoring(data.whole(task.device))
     scores = scoring.pairs(pairs.to(task.device), relation.to(task.device)).cpu()
     if links.typed:
         asked = Links(links.num_nodes, pairs, relation, links.relations)
@@ -64,7 +63,7 @@ def _new_links(task: LinkPrediction, data: OneGraph, request: Request) -> Iterat
     node, relation = _questions(data, request, known)
     barred = known.answers_to(node, relation)
     barred = torch.cat([barred, torch.stack([torch.arange(len(node)), node])], 1)
-    graph = data.prepared(WHOLE).replace(
+    graph = data.whole(task.device).replace(
         **query_attributes(node, relation, links.relations),
         answer_known_index=barred[:, barred[0].argsort()],
     )

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from lightning import Trainer
@@ -38,19 +37,31 @@ class Request:
                 raise UserError(f"--{name} does not apply: {reason}.")
 
 
-def run_model(task: Task, data: DataModule, trainer: Trainer, vectors: bool = False) -> Tensor:
-    """The predictions, or the vectors, for what the data module has selected."""
+def outputs(
+    task: Task, data: DataModule, trainer: Trainer, vectors: bool = False
+) -> Iterator[Tensor]:
+    """The predictions, or the vectors, for what the data module has selected, batch by batch."""
     task.predicts_vectors = vectors
     try:
-        batches: Any = trainer.predict(task, data)
+        with on_device(task, data, trainer):
+            for batch in data.predict_dataloader():
+                with torch.no_grad(), trainer.precision_plugin.forward_context():
+                    moved = data.transfer_batch_to_device(batch, task.device, 0)
+                    out = task.predict_step(moved, 0).cpu()
+                yield out
     finally:
         task.predicts_vectors = False
-    return torch.cat(batches)
+
+
+def run_model(task: Task, data: DataModule, trainer: Trainer, vectors: bool = False) -> Tensor:
+    """All of `outputs`. One batch, which may lie in a mapped file, is not copied."""
+    first, *others = outputs(task, data, trainer, vectors)
+    return torch.cat([first, *others]) if others else first
 
 
 @contextmanager
 def on_device(task: Task, data: DataModule, trainer: Trainer) -> Iterator[None]:
-    """For a pass that encodes one graph and asks many questions of it, with no Trainer loop."""
+    """For a pass with no Trainer loop, which would keep every result until its end."""
     task.attach(data, labelled=False)
     data.trainer, device = trainer, task.device
     data.plan(task.needs())
@@ -59,3 +70,8 @@ def on_device(task: Task, data: DataModule, trainer: Trainer) -> Iterator[None]:
         yield
     finally:
         task.to(device)
+
+
+def rows_at_once(values: Tensor) -> int:
+    """How many make a piece of a table."""
+    return max((1 << 22) // values.size(1), 1)

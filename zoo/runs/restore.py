@@ -27,7 +27,7 @@ def restored(options: Sequence[Option], command: str) -> ZooCLI:
 def evaluate(options: Sequence[Option], command: str) -> dict[str, dict[str, float]]:
     """Run `validate` or `test`. Nothing is written."""
     cli = restored(options, command)
-    trainer = cli.make_trainer(enable_progress_bar=False, enable_checkpointing=False)
+    trainer = cli.lone_trainer()
     getattr(trainer, command)(cli.model, cli.datamodule, verbose=False)
     return cli.model.scores
 

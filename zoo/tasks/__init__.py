@@ -2,7 +2,9 @@
 
 from zoo.tasks.alignment.task import Alignment
 from zoo.tasks.base import Task, load
+from zoo.tasks.clustering import NodeClustering
 from zoo.tasks.graph import GraphClassification, GraphRegression
+from zoo.tasks.graph_bert import GraphBertPretraining
 from zoo.tasks.links.edges import EdgeClassification, EdgeRegression
 from zoo.tasks.links.prediction import EdgePretraining, LinkPrediction
 from zoo.tasks.node import NodeClassification, NodeRegression
@@ -14,10 +16,12 @@ __all__ = [
     "EdgePretraining",
     "EdgeRegression",
     "Forecasting",
+    "GraphBertPretraining",
     "GraphClassification",
     "GraphRegression",
     "LinkPrediction",
     "NodeClassification",
+    "NodeClustering",
     "NodeRegression",
     "Task",
     "load",

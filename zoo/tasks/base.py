@@ -20,6 +20,7 @@ from zoo.options import Count, DropRate, Fraction, NonNegative, Positive, Search
 from zoo.registry import Part, Spec, create, is_spec, parts
 from zoo.tasks.checkpoint import FORMAT, read_checkpoint
 from zoo.tasks.divergence import diverged
+from zoo.tasks.gathering import gathered
 from zoo.tasks.objectives import Objective, lower_is_better
 from zoo.tasks.optimization import Optimizer, Schedule, make_optimizer, rate_factor
 from zoo.tasks.pretrained import Pretrained, freeze
@@ -50,7 +51,7 @@ class Task(Part, LightningModule):
     """
 
     kind = "task"
-    units: ClassVar[str]
+    units: str
     target: ClassVar[Target | None]
     # None leaves it to `defaults`, which knows the data.
     default_encoder: ClassVar[Spec | None] = None
@@ -177,7 +178,15 @@ class Task(Part, LightningModule):
     def needs(self) -> Needs:
         if (encoder := self.encoder) is None:
             return Needs()
-        return Needs(encoder.hops, encoder.trims, encoder.trains_on_all_nodes, encoder.prepare)
+        # Measured on the built-in stacks: a layer keeps about seven copies of its output.
+        layers = 4 * min(encoder.out_channels, 1024) * max(len(encoder.layers()), 1)
+        return Needs(
+            *(encoder.hops, encoder.trims, encoder.trains_on_all_nodes, encoder.prepare),
+            selective=encoder.selective,
+            prepare_key=encoder.prepare_key,
+            node_bytes=7 * layers,
+            edge_bytes=2 * layers * encoder.edge_vectors,
+        )
 
     @property
     def model(self) -> Encoder | Method:
@@ -224,9 +233,10 @@ class Task(Part, LightningModule):
         if not isinstance(data, DataModule):
             raise UserError("Give the Trainer one of zoo's data modules, as `datamodule=`.")
         self.attach(data, labelled=stage != "predict")
+        data.plan(self.needs())
         if stage == "fit":
             self.lineage.append(data.supervised())
-        data.plan(self.needs())
+            self.data_spec = data.spec
 
     def attach(self, data: DataModule, labelled: bool = True) -> None:
         """Build for this data, or, once built, check that it suits."""
@@ -291,16 +301,19 @@ class Task(Part, LightningModule):
         for norm in self._frozen_norms:
             norm.eval()
         loss = self.loss(batch)
-        if not loss.isfinite():
+        # Reading the loss makes the host wait for a GPU. Weights that have gone wrong stay so.
+        is_checked = loss.is_cpu or self.trainer.is_last_batch or batch_idx % 50 == 49
+        if is_checked and not loss.isfinite():
             raise diverged(self, partial(self.loss, batch), self.current_epoch)
         size = self.batch_size(batch)
-        self.log("train/loss", loss, on_step=False, on_epoch=True, batch_size=size)
+        self.log("train/loss", loss, on_step=False, on_epoch=True, batch_size=size, sync_dist=True)
         return loss
 
     def validation_step(self, batch: Graph, batch_idx: int) -> None:
         if self.method is not None and self.trainer.sanity_checking:
             return
-        self._evaluated.append(self.evaluate(batch))
+        if batch_idx % self.trainer.world_size == self.global_rank:
+            self._evaluated.append(self.evaluate(batch))
 
     test_step = validation_step
 
@@ -317,7 +330,7 @@ class Task(Part, LightningModule):
         return out
 
     def on_validation_epoch_end(self) -> None:
-        if self._evaluated:
+        if self.method is None or not self.trainer.sanity_checking:
             self._score("val")
 
     def on_test_epoch_end(self) -> None:
@@ -329,7 +342,9 @@ class Task(Part, LightningModule):
         if fitting:
             # Between epochs, only the curves that a user follows are worth their time.
             names = [name for name in names if name in (names[0], monitored, "loss")]
-        scores = self.measure(evaluated, names)
+        evaluated = gathered(evaluated, self.trainer)
+        scores = self.measure(evaluated, names) if self.trainer.is_global_zero else {}
+        scores = self.trainer.strategy.broadcast(scores)
         if fitting and not self.trainer.sanity_checking and math.isnan(scores[monitored]):
             raise UserError(
                 f"{monitored} is undefined: the validation labels are all alike. "
@@ -337,11 +352,13 @@ class Task(Part, LightningModule):
             )
         self.scores[stage] = {name: x for name, x in scores.items() if not math.isnan(x)}
         for name, score in self.scores[stage].items():
-            self.log(f"{stage}/{name}", score, batch_size=1)
+            self.log(f"{stage}/{name}", score, batch_size=1, sync_dist=True, reduce_fx="max")
 
     def new_optimizer(self, share: float = 1.0) -> torch.optim.Optimizer:
         assert self.encoder is not None
-        rates = dict.fromkeys(self.encoder.parameters(), self.encoder_lr or self.lr)
+        rates: dict[Tensor, float] = dict.fromkeys(
+            self.encoder.parameters(), self.encoder_lr or self.lr
+        )
         if self.embedding_lr:
             rates |= dict.fromkeys(self.encoder.embeddings(), self.embedding_lr)
         decays = self.encoder.weight_decays()

@@ -16,6 +16,8 @@ from zoo.tasks.base import Task
 from zoo.tasks.labelled import Classifier, Regressor
 from zoo.tasks.objectives import Objective
 
+_DRAWS = 8
+
 
 class NodeTask(Task):
     """A linear head on each node's vector."""
@@ -36,17 +38,23 @@ class NodeTask(Task):
         """The outputs for the batch's targets or, if it names none, for every node."""
         if self.method is not None:
             return self.objective.outputs(self.method.score(batch))
-        out = self._all_rows(batch)
-        return out.index_select(0, batch.target_index) if "target_index" in batch else out
+        return self._outputs(batch, batch.get("target_index"))
+
+    def loss(self, batch: Graph) -> Tensor:
+        if "target_weight" not in batch:
+            return super().loss(batch)
+        # Rows are drawn by their weights, which weighs any objective's loss.
+        rows = torch.multinomial(batch.target_weight, _DRAWS * len(batch.y), replacement=True)
+        return self.objective.loss(self(batch)[rows], batch.y[rows])
 
     def embed(self, batch: Graph) -> Tensor:
         if self.encoder is None:
             raise UserError(f"{type(self.method).__name__} has no vectors. Train an encoder.")
-        return widened(self.encoder(batch)).index_select(0, batch.target_index)
+        return widened(self.encoder.rows(batch, batch.target_index))
 
-    def _all_rows(self, batch: Graph) -> Tensor:
+    def _outputs(self, batch: Graph, nodes: Tensor | None) -> Tensor:
         assert self.encoder is not None
-        return widened(self.encoder.project(batch, self.head))
+        return widened(self.encoder.rows(batch, nodes, self.head))
 
 
 @register
@@ -86,7 +94,7 @@ class NodeClassification(Classifier, NodeTask):
     def loss(self, batch: Graph) -> Tensor:
         if not self.consistency:
             return super().loss(batch)
-        samples = torch.stack([self._all_rows(batch) for _ in range(self.samples)])
+        samples = torch.stack([self._outputs(batch, None) for _ in range(self.samples)])
         labelled = samples[:, batch.target_index].flatten(0, 1)
         # Classes lead, since softmax over a short last dimension does not vectorise.
         probabilities = samples.transpose(1, 2).contiguous().softmax(1)

@@ -164,8 +164,8 @@ class Values(Objective):
     def loss(self, out: Tensor, labels: Tensor) -> Tensor:
         answers = self.answers(labels).to(out.dtype)
         known = answers.isfinite()
-        loss: Tensor = self.error(out[known], answers[known])  # type: ignore[operator]
-        return loss
+        errors: Tensor = self.error(out, answers.nan_to_num(), reduction="none")  # type: ignore[operator]
+        return (errors * known).sum() / known.sum()
 
     def metrics(self) -> dict[str, Metric]:
         def in_units(metric: Metric) -> Metric:

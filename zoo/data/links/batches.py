@@ -1,9 +1,6 @@
 """Batches of pairs. Each is a graph, with the pairs and their answers as attributes."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -16,67 +13,8 @@ _STEPS = 4
 _MOST_PAIRS = 1 << 16
 
 
-@dataclass(frozen=True)
-class Period:
-    """A graph and the targets to predict from it.
-
-    Attributes:
-        count: How many targets.
-        size: How many a batch takes.
-        batch: Makes the batch for some of them, given a source of chance.
-    """
-
-    count: int
-    size: int
-    batch: Callable[[Tensor, torch.Generator], Graph]
-
-    @property
-    def steps(self) -> int:
-        return math.ceil(self.count / self.size)
-
-
 def usual_size(count: int, periods: int = 1) -> int:
     return min(math.ceil(count / math.ceil(_STEPS / periods)), _MOST_PAIRS)
-
-
-class Shuffled:
-    """Every period's targets, in new batches each epoch. They follow torch's seed."""
-
-    def __init__(self, periods: Sequence[Period]) -> None:
-        self.periods = periods
-
-    def __len__(self) -> int:
-        return sum(period.steps for period in self.periods)
-
-    def __iter__(self) -> Iterator[Graph]:
-        generator = torch.Generator().manual_seed(int(torch.randint(1 << 62, ())))
-        steps = [
-            (period, chunk)
-            for period in self.periods
-            for chunk in torch.randperm(period.count, generator=generator).tensor_split(
-                period.steps
-            )
-        ]
-        for number in torch.randperm(len(steps), generator=generator):
-            period, chunk = steps[number]
-            yield period.batch(chunk, generator)
-
-
-class Once:
-    """One batch, made when it is first asked for."""
-
-    def __init__(self, make: Callable[[], Graph]) -> None:
-        self.make = make
-
-    def __len__(self) -> int:
-        return 1
-
-    def __iter__(self) -> Iterator[Graph]:
-        yield self._batch
-
-    @cached_property
-    def _batch(self) -> Graph:
-        return self.make()
 
 
 def without_links(graph: Graph, pairs: Tensor) -> Graph:

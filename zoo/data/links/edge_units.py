@@ -1,6 +1,5 @@
 """Labelled edges as the units of edge classification and regression."""
 
-from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -10,15 +9,17 @@ from torch import Tensor
 from zoo import ops
 from zoo.data import splits
 from zoo.data.base import STAGES, Fitted, Stage, Target
+from zoo.data.batches import Batches, Once, Period, Shuffled
 from zoo.data.links import leaks
-from zoo.data.links.batches import Once, Period, Shuffled, usual_size, without_links
+from zoo.data.links.batches import usual_size, without_links
 from zoo.data.links.rows import joint_keys, pair_keys
 from zoo.data.links.split import split_links
 from zoo.data.links.units import PairUnits, fact_keys
+from zoo.data.sampling.plan import Plan
 from zoo.data.source import RawGraph
 from zoo.data.units import GraphAt, SplitRule
 from zoo.data.view import View
-from zoo.graph import Graph, Needs
+from zoo.graph import Graph
 from zoo.notices import tell
 
 
@@ -58,20 +59,18 @@ class EdgeUnits(PairUnits):
         width = 0 if self.features is None else self.features.size(1)
         return self.info | {"num_pair_features": width}
 
-    def training_labels(self) -> Tensor:
+    def training_labels(self, graph_at: GraphAt) -> Tensor:
         splits.tell_of_small_classes(self.labels, self.targets, "edges")
         return self.labels.values[self.targets["train"]]
 
-    def batches(
-        self, stage: Stage, graph_at: GraphAt, needs: Needs, batch_size: int | None
-    ) -> Iterable[Graph]:
-        if stage != "train" or needs.pairs is None:
+    def batches(self, stage: Stage, graph_at: GraphAt, plan: Plan) -> Batches:
+        if stage != "train" or plan.needs.pairs is None:
             view = self.views[stage]
             return Once(lambda: self._batch(graph_at(view), view, self.targets[stage]))
-        periods = list(self.periods(reads_edges=True))
+        periods = list(self.periods(True, plan.needs.pairs.fixed_folds))
         return Shuffled(
             [
-                self._period(graph_at(view), view, rows, holds, batch_size, len(periods))
+                self._period(graph_at(view), view, rows, holds, plan.batch_size, len(periods))
                 for view, rows, holds in periods
             ]
         )

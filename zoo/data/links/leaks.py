@@ -16,6 +16,7 @@ from zoo.errors import UserError
 MAX_KEPT = 100_000
 # Two graphs with the same ids share a few edges by chance. An edited table shares most.
 _SAME_GRAPH_SHARE = 0.5
+_ROWS_AT_ONCE = 1 << 23
 _SCATTER = -0x61C8864680B583EB
 
 
@@ -24,19 +25,14 @@ def record(source: RawGraph, training: View, validation: View) -> dict[str, Any]
     seen: dict[str, Any] = {"graph": source.identity, "until": training.edges_until}
     if (links := source.links) is None:
         return seen | {"pairs": {}}
-    keys = edge_keys(source, links)
     shown = {"train": training.edges_until, "val": validation.edges_until}
-    kept = {
-        until: sample(keys if until is None or links.time is None else keys[links.time <= until])
-        for until in set(shown.values())
-    }
+    kept = {until: _sampled_edges(source, links, until) for until in set(shown.values())}
     return seen | {"pairs": {stage: kept[until] for stage, until in shown.items()}}
 
 
 def edge_keys(source: RawGraph, links: Links, *details: Tensor) -> Tensor:
     """A hash of each row's two ids, in either order, and of its details."""
-    ends = hashed(node_keys(source, torch.arange(source.num_nodes)).numpy())
-    keys = ends[links.as_given[0]] + ends[links.as_given[1]]
+    keys = _node_hashes(source)[links.as_given].sum(0)
     for detail in details:
         keys = keys * _SCATTER + hashed(detail.numpy())
     return keys
@@ -58,7 +54,7 @@ def is_same_graph(source: RawGraph, earlier: dict[str, Any]) -> bool:
     before = earlier.get("pairs", {}).get("train")
     if before is None or not len(before) or source.links is None:
         return False
-    now = sample(edge_keys(source, source.links))
+    now = _sampled_edges(source, source.links, None)
     # Samples can be compared only as far as both reach.
     reach = min((each[-1] for each in (before, now) if len(each) == MAX_KEPT), default=None)
     before, now = (each if reach is None else each[each <= reach] for each in (before, now))
@@ -73,3 +69,19 @@ def refuse_future(source: RawGraph, training: View, earlier: dict[str, Any]) -> 
             "The run that made these weights trained on edges from after this split's training "
             "period, so the score would be too good. Pretrain on a split by time that ends sooner."
         )
+
+
+def _node_hashes(source: RawGraph) -> Tensor:
+    return hashed(node_keys(source, torch.arange(source.num_nodes)).numpy())
+
+
+def _sampled_edges(source: RawGraph, links: Links, until: float | None) -> Tensor:
+    """`sample(edge_keys(...))`, a part of the rows at a time."""
+    hashes, kept = _node_hashes(source), [links.as_given.new_zeros(0)]
+    for start in range(0, len(links), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        keys = hashes[links.as_given[:, rows]].sum(0)
+        kept.append(
+            sample(keys if until is None or links.time is None else keys[links.time[rows] <= until])
+        )
+    return sample(torch.cat(kept))

@@ -1,6 +1,6 @@
 """Links as the units of link prediction."""
 
-from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,23 +8,27 @@ import torch
 from torch import Tensor
 
 from zoo.data.base import STAGES, Stage
+from zoo.data.batches import Batches, Once, Period, Shuffled
 from zoo.data.links import leaks
-from zoo.data.links.batches import Once, Period, Shuffled, usual_size, without_links
+from zoo.data.links.batches import usual_size, without_links
 from zoo.data.links.negatives import Negatives
 from zoo.data.links.queries import Queries
 from zoo.data.links.split import split_links
 from zoo.data.links.units import PairUnits, fact_keys
+from zoo.data.sampling.pairs import Inside, in_subgraphs, with_neighbours
+from zoo.data.sampling.plan import Plan
 from zoo.data.source import RawGraph
 from zoo.data.units import GraphAt, SplitRule
 from zoo.data.view import View
 from zoo.errors import UserError
-from zoo.graph import Graph, Needs, PairNeeds
+from zoo.graph import Graph, PairNeeds
 
 HARD_NEGATIVES = 50
 MAX_HARD_LINKS = 10_000
 # One question with thousands of answers would outweigh the rest of its batch.
 _ANSWERS_AT_ONCE = 32
 _SCORES_AT_ONCE, _MOST_QUERIES, _LEAST_QUERY_STEPS = 1 << 25, 1024, 8
+_RIVALS = 1024
 
 
 class LinkUnits(PairUnits):
@@ -37,21 +41,21 @@ class LinkUnits(PairUnits):
         split = split_links(links, rule, eligible, links.link if links.typed else links.pair)
         self.hold_out(split, {stage: links.distinct(split.targets[stage]) for stage in STAGES})
 
-    def training_labels(self) -> Tensor:
+    def training_labels(self, graph_at: GraphAt) -> Tensor:
         return self.links.relation[self.targets["train"]]
 
-    def batches(
-        self, stage: Stage, graph_at: GraphAt, needs: Needs, batch_size: int | None
-    ) -> Iterable[Graph]:
+    def batches(self, stage: Stage, graph_at: GraphAt, plan: Plan) -> Batches:
+        needs, view = plan.needs, self.views[stage]
         if stage != "train":
-            return Once(lambda: self._evaluation(stage, graph_at(self.views[stage])))
+            graph = graph_at(view).replace(sweep=plan.sweeps or None)
+            return Once(lambda: self._evaluation(stage, graph))
         if needs.pairs is None:
-            return Once(lambda: self._for_method(graph_at(self.views[stage])))
-        periods = list(self.periods(reads_edges=needs.hops != 0 or not self.links.typed))
-        make = self._query_period if self.links.typed else self._pair_period
+            return Once(lambda: self._for_method(graph_at(view)))
+        reads_edges = needs.hops != 0 or not self.links.typed
+        periods = list(self.periods(reads_edges, needs.pairs.fixed_folds))
         return Shuffled(
             [
-                make(graph_at(view), view, rows, needs.pairs, holds, batch_size, len(periods))
+                self._period(graph_at(view), view, rows, holds, plan, len(periods))
                 for view, rows, holds in periods
             ]
         )
@@ -76,17 +80,37 @@ class LinkUnits(PairUnits):
         pairs, relation = self.ends_in(graph, rows), self.links.relation[rows]
         return graph.replace(pair_index=pairs, pair_type=relation, y=torch.ones(len(rows)))
 
+    def _period(
+        self, graph: Graph, view: View, rows: Tensor, holds_targets: bool, plan: Plan, periods: int
+    ) -> Period:
+        needs, typed = plan.needs.pairs or PairNeeds(), self.links.typed
+        removes = holds_targets and needs.remove_targets
+        rows = rows[torch.isin(self.links.ends[:, rows], graph.n_id.cpu()).all(0)]
+        links, relation = self.ends_in(graph, rows), self.links.relation[rows]
+        shown = links if typed else self.ends_in(graph, self.shown(view))
+
+        def on(part: Graph, inside: Inside, removes: bool = removes) -> Period:
+            kept, ends = inside(links)
+            if typed:
+                return self._query_period(part, ends, relation[kept], removes)
+            return self._pair_period(part, ends, inside(shown)[1], needs, removes, periods)
+
+        if plan.sampler in ("saint", "cluster"):
+            return in_subgraphs(on, graph, links, plan)
+        whole = on(graph, lambda ends: (slice(None), ends), removes and not plan.sampler)
+        if plan.sampler:
+            return with_neighbours(whole, graph, plan, removes, _RIVALS * typed)
+        return replace(whole, size=plan.batch_size or whole.size)
+
     def _pair_period(
         self,
         graph: Graph,
-        view: View,
-        rows: Tensor,
+        links: Tensor,
+        shown: Tensor,
         needs: PairNeeds,
-        holds_targets: bool,
-        size: int | None,
+        removes: bool,
         periods: int,
     ) -> Period:
-        links, shown = self.ends_in(graph, rows), self.ends_in(graph, self.shown(view))
         (relation,) = self.links.relations
         negatives = Negatives(graph, relation, shown, torch.cat([shown, links], 1))
 
@@ -95,33 +119,24 @@ class LinkUnits(PairUnits):
             pairs = pairs if relation.directed else _either_way(pairs, generator)
             others = pairs.repeat(1, needs.num_negatives)
             others = negatives.draw(needs.negatives, others, needs.keep_source, generator)
-            seen = without_links(graph, pairs) if holds_targets and needs.remove_targets else graph
+            seen = without_links(graph, pairs) if removes else graph
             return seen.replace(**_contrasted(pairs, others))
 
-        return Period(len(rows), size or usual_size(len(rows), periods), batch)
+        return Period(links.size(1), usual_size(links.size(1), periods), batch)
 
-    def _query_period(
-        self,
-        graph: Graph,
-        view: View,
-        rows: Tensor,
-        needs: PairNeeds,
-        holds_targets: bool,
-        size: int | None,
-        periods: int,
-    ) -> Period:
-        queries = self._queries(graph, rows).with_at_most(_ANSWERS_AT_ONCE)
+    def _query_period(self, graph: Graph, links: Tensor, relation: Tensor, removes: bool) -> Period:
+        queries = Queries.of(links, relation, self.links.relations, graph.num_nodes, backward=True)
+        queries = queries.with_at_most(_ANSWERS_AT_ONCE)
 
         def batch(chunk: Tensor, generator: torch.Generator) -> Graph:
             asked, seen = queries[chunk], graph
-            if holds_targets and needs.remove_targets:
+            if removes:
                 pairs = torch.stack([asked.node[asked.answers.row], asked.answers.col])
                 seen = without_links(graph, pairs)
             return seen.replace(**asked.attributes(self.links.relations))
 
         most = min(_MOST_QUERIES, _SCORES_AT_ONCE // graph.num_nodes)
-        usual = max(min(most, len(queries) // _LEAST_QUERY_STEPS), 1)
-        return Period(len(queries), size or usual, batch)
+        return Period(len(queries), max(min(most, len(queries) // _LEAST_QUERY_STEPS), 1), batch)
 
     def _queries(self, graph: Graph, rows: Tensor) -> Queries:
         links = self.links

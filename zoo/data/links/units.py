@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from zoo.graph import Graph
 # Under a split by time, training replays the test at these points of its own period: it is shown
 # the links up to the first share, and predicts those up to the second.
 _REPLAYS = ((0.3, 0.45), (0.45, 0.65), (0.6, 0.85), (0.75, 1.0))
+_FOLDS = 4
 
 
 class PairUnits(Units):
@@ -68,7 +70,7 @@ class PairUnits(Units):
             self.structure = (["activity"], ["degree", "pagerank", "activity"])
             self.info["timed"] = True
 
-    def periods(self, reads_edges: bool) -> Iterator[tuple[View, Tensor, bool]]:
+    def periods(self, reads_edges: bool, fixed_folds: bool) -> Iterator[tuple[View, Tensor, bool]]:
         """What training is shown, the rows to predict from it, and whether it holds those rows."""
         rows, replays = self.targets["train"], 0
         if reads_edges and self.split.since is not None and self.links.time is not None:
@@ -80,7 +82,13 @@ class PairUnits(Units):
                     replays += 1
                     later = rows[(times > start) & (times <= end)]
                     yield View(end, start, self.links.time > start), later, False
-        if not replays:
+        if not replays and fixed_folds:
+            view, pair = self.views["train"], self.links.pair
+            fold = hashed(pair.numpy()) % _FOLDS
+            for number in fold[rows].unique():
+                hidden = self.split.hidden | (fold == number)
+                yield replace(view, hidden=hidden), rows[fold[rows] == number], False
+        elif not replays:
             yield self.views["train"], rows, True
 
     def ends_in(self, graph: Graph, rows: Tensor) -> Tensor:

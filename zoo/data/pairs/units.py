@@ -1,7 +1,6 @@
 """Known pairs as the units of alignment."""
 
 import itertools
-from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -9,16 +8,18 @@ from torch import Tensor
 
 from zoo.data import splits
 from zoo.data.base import STAGES, Stage
+from zoo.data.batches import Batches, Once, Period, Shuffled
 from zoo.data.cache import fingerprint, hashed
 from zoo.data.leaks import node_keys
-from zoo.data.links.batches import Once, Period, Shuffled
 from zoo.data.pairs.source import PairSource
+from zoo.data.sampling.pairs import in_subgraphs, with_neighbours
+from zoo.data.sampling.plan import Plan
 from zoo.data.units import GraphAt, SplitRule, Units
 from zoo.data.view import WHOLE
 from zoo.errors import UserError
-from zoo.graph import Graph, Needs
+from zoo.graph import Graph
 
-_BATCH, _LEAST_STEPS = 1024, 4
+_BATCH, _RIVALS = 1024, 2048
 
 
 class MatchUnits(Units):
@@ -42,26 +43,33 @@ class MatchUnits(Units):
             }
             self.fingerprint = fingerprint(source.identity, self.parts)
 
-    def training_labels(self) -> Tensor:
+    def training_labels(self, graph_at: GraphAt) -> Tensor:
         return self.parts["train"]
 
-    def batches(
-        self, stage: Stage, graph_at: GraphAt, needs: Needs, batch_size: int | None
-    ) -> Iterable[Graph]:
+    def batches(self, stage: Stage, graph_at: GraphAt, plan: Plan) -> Batches:
         graph, seeds = graph_at(WHOLE), self.parts["train"]
-        if stage == "train" and needs.pairs is not None:
-            return self.steps(graph, seeds, batch_size)
+        if stage == "train" and plan.needs.pairs is not None:
+            return self.steps(graph, seeds, plan)
         # At the test, validation's pairs are no candidates, and a method may start from them.
         told = torch.cat([seeds, self.parts["val"]], 1) if stage == "test" else seeds
-        return Once(lambda: graph.replace(pair_index=self.parts[stage], known_index=told))
+        graph = graph.replace(sweep=plan.sweeps or None, known_index=told)
+        return Once(lambda: graph.replace(pair_index=self.parts[stage]))
 
     @staticmethod
-    def steps(graph: Graph, seeds: Tensor, batch_size: int | None) -> Shuffled:
-        def batch(chunk: Tensor, generator: torch.Generator) -> Graph:
-            return graph.replace(pair_index=seeds[:, chunk], known_index=seeds)
+    def steps(graph: Graph, seeds: Tensor, plan: Plan) -> Shuffled:
+        def on(part: Graph, pairs: Tensor, size: int) -> Period:
+            def batch(chunk: Tensor, generator: torch.Generator) -> Graph:
+                return part.replace(pair_index=pairs[:, chunk], known_index=pairs)
 
-        size = batch_size or min(_BATCH, -(-seeds.size(1) // _LEAST_STEPS))
-        return Shuffled([Period(seeds.size(1), size, batch)])
+            return Period(pairs.size(1), size, batch)
+
+        if plan.sampler in ("saint", "cluster"):
+            make = lambda part, inside: on(part, inside(seeds)[1], _BATCH)  # noqa: E731
+            return Shuffled([in_subgraphs(make, graph, seeds, plan, join=True)])
+        whole = on(graph, seeds, plan.seeds_of(seeds.size(1)))
+        return Shuffled(
+            [with_neighbours(whole, graph, plan, False, _RIVALS) if plan.sampler else whole]
+        )
 
     def record(self) -> dict[str, Any]:
         return {"units": "matches", "matches": {stage: self._keys(stage) for stage in STAGES[:2]}}

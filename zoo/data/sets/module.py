@@ -8,10 +8,12 @@ from torch import Tensor
 
 from zoo.data import leaks, splits
 from zoo.data.base import STAGES, DataModule, Fitted, Stage, Target
-from zoo.data.cache import fingerprint
+from zoo.data.batches import Batches
+from zoo.data.cache import fingerprint, with_prepared
 from zoo.data.labels import Labels
+from zoo.data.loader import Loader
 from zoo.data.scaling import side_by_side
-from zoo.data.sets.packed import GraphBatches, Packed
+from zoo.data.sets.packed import Packed, graph_batches
 from zoo.data.sets.source import RawSet
 from zoo.data.sets.structure import SetStructure, structure_features
 from zoo.errors import UserError, unknown
@@ -105,25 +107,24 @@ class GraphSet(DataModule):
         )
 
     def plan(self, needs: Needs) -> None:
-        self.refuse_devices("Several devices do not yet share a set of graphs.")
+        self.refuse_shared_method(needs)
         if needs != self._needs:
-            graph, self._needs = self._packed.graph, needs
-            with lasting():
-                prepared = graph.replace(**(needs.prepare(graph) if needs.prepare else {}))
-            self.packed = Packed(prepared.contiguous(), self._packed.borders)
+            self._needs, owner = needs, torch.repeat_interleave(self.source.sizes)
+            prepared = with_prepared(self._packed.graph.replace(batch=owner), needs)
+            self.packed = Packed(prepared.replace(batch=None).contiguous(), self._packed.borders)
 
-    def train_dataloader(self) -> GraphBatches:
-        return self._loader("train")
+    def train_dataloader(self) -> Loader:
+        return Loader(self._loader("train"), self.trainer)
 
-    def val_dataloader(self) -> GraphBatches:
+    def val_dataloader(self) -> Batches:
         return self._loader("val")
 
-    def test_dataloader(self) -> GraphBatches:
+    def test_dataloader(self) -> Batches:
         return self._loader("test")
 
-    def predict_dataloader(self) -> GraphBatches:
+    def predict_dataloader(self) -> Batches:
         graphs = self.source.sizes.nonzero()[:, 0] if self.selected is None else self.selected
-        return GraphBatches(self.packed, graphs, None, _EVALUATION_FACTOR * self.batch_size, False)
+        return graph_batches(self.packed, graphs, None, _EVALUATION_FACTOR * self.batch_size, False)
 
     def training_labels(self) -> Tensor:
         splits.tell_of_small_classes(self.labels, self.parts, "graphs")
@@ -139,9 +140,9 @@ class GraphSet(DataModule):
     def has_fitted_nodes(self) -> bool:
         return False
 
-    def _loader(self, stage: Stage) -> GraphBatches:
+    def _loader(self, stage: Stage) -> Batches:
         size = self.batch_size * (1 if stage == "train" else _EVALUATION_FACTOR)
-        return GraphBatches(
+        return graph_batches(
             self.packed, self.parts[stage], self.labels.values, size, stage == "train"
         )
 

@@ -1,7 +1,5 @@
 """Many graphs in one, from which batches are cut."""
 
-import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from zoo.data.batches import Chunks
 from zoo.graph import Graph
 from zoo.graph.structure import edge_attributes
 from zoo.ops import SparseMatrix, take_runs
@@ -59,21 +58,12 @@ class Packed:
         return Graph(**attributes)
 
 
-class GraphBatches:
-    """Some of the graphs, in batches of about equal size. Training's are new each epoch."""
+def graph_batches(
+    packed: Packed, graphs: Tensor, labels: Tensor | None, size: int, training: bool
+) -> Chunks:
+    def batch(chunk: Tensor) -> Graph:
+        cut = packed[chunk]
+        cut["y"] = None if labels is None else labels[chunk]
+        return cut
 
-    def __init__(
-        self, packed: Packed, graphs: Tensor, labels: Tensor | None, size: int, training: bool
-    ) -> None:
-        self.packed, self.graphs, self.labels = packed, graphs, labels
-        self.size, self.training = size, training
-
-    def __len__(self) -> int:
-        return math.ceil(len(self.graphs) / self.size)
-
-    def __iter__(self) -> Iterator[Graph]:
-        graphs = self.graphs[torch.randperm(len(self.graphs))] if self.training else self.graphs
-        for chunk in graphs.tensor_split(len(self)):
-            batch = self.packed[chunk]
-            batch["y"] = None if self.labels is None else self.labels[chunk]
-            yield batch
+    return Chunks(graphs, size, batch, training)

@@ -10,12 +10,14 @@ from torch import Tensor
 
 from zoo.data import splits
 from zoo.data.base import STAGES, DataModule, Stage, Target
-from zoo.data.cache import fingerprint
+from zoo.data.batches import Batches
+from zoo.data.cache import fingerprint, with_prepared
+from zoo.data.loader import Loader
 from zoo.data.signals.network import Network
 from zoo.data.signals.reading import SignalLayout, read_series
 from zoo.data.signals.source import Signals
 from zoo.data.signals.split import recording_parts, time_parts, window_ends
-from zoo.data.signals.windows import WindowBatches, Windows, cycle_steps, fit_signals
+from zoo.data.signals.windows import Windows, cycle_steps, fit_signals, window_batches
 from zoo.data.tables import answers
 from zoo.data.tables.cells import Decimal
 from zoo.data.tables.options import Columns, listed, texts
@@ -192,28 +194,29 @@ class SignalTables(DataModule):
         )
 
     def plan(self, needs: Needs) -> None:
-        self.refuse_devices("Several devices do not yet share a signal.")
+        self.refuse_shared_method(needs)
         graph, device = (
             self.source.graph,
             self.trainer.strategy.root_device if self.trainer else "cpu",
         )
         if needs != self._needs or self.windows.values.device != device:
             with lasting():
-                prepared = graph.replace(**(needs.prepare(graph) if needs.prepare else {}))
-                self.windows.move(prepared.to(device))
+                self.windows.move(with_prepared(graph, needs).to(device))
             self._needs = needs
 
-    def train_dataloader(self) -> WindowBatches:
-        return self._loader("train")
+    def train_dataloader(self) -> Loader:
+        return Loader(self._loader("train"), self.trainer)
 
-    def val_dataloader(self) -> WindowBatches:
+    def val_dataloader(self) -> Batches:
         return self._loader("val")
 
-    def test_dataloader(self) -> WindowBatches:
+    def test_dataloader(self) -> Batches:
         return self._loader("test")
 
-    def predict_dataloader(self) -> WindowBatches:
-        return WindowBatches(self.windows, self.to_predict(), None, self.batch_size, training=False)
+    def predict_dataloader(self) -> Batches:
+        return window_batches(
+            self.windows, self.to_predict(), None, self.batch_size, training=False
+        )
 
     def to_predict(self) -> Tensor:
         """The end of each recording for a forecast, and otherwise of every window."""
@@ -283,7 +286,7 @@ class SignalTables(DataModule):
                 )
         self.fingerprint = fingerprint(self.source.identity, self.parts, self.ahead, self.answers)
 
-    def _loader(self, stage: Stage) -> WindowBatches:
-        return WindowBatches(
+    def _loader(self, stage: Stage) -> Batches:
+        return window_batches(
             self.windows, self.parts[stage], self.answers, self.batch_size, stage == "train"
         )

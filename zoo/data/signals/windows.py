@@ -1,12 +1,11 @@
 """Cuts batches of windows from a series."""
 
-import math
-from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from zoo.data.batches import Chunks
 from zoo.data.signals.series import DAY, Series
 from zoo.errors import UserError
 from zoo.graph import Graph
@@ -85,32 +84,20 @@ class Windows:
         return views[ends.to(views.device)][:, :, channels].transpose(2, 3)
 
 
-class WindowBatches:
+def window_batches(
+    windows: Windows, ends: Tensor, answers: Tensor | list[int] | None, size: int, training: bool
+) -> Chunks:
     """Windows with their labels or, given channels, with the readings that follow them."""
 
-    def __init__(
-        self,
-        windows: Windows,
-        ends: Tensor,
-        answers: Tensor | list[int] | None,
-        size: int,
-        training: bool,
-    ) -> None:
-        self.windows, self.ends, self.answers = windows, ends, answers
-        self.size, self.training = size, training
+    def batch(chunk: Tensor) -> Graph:
+        cut = windows.batch(chunk)
+        if answers is not None:
+            cut["y"] = (
+                windows.future(chunk, answers) if isinstance(answers, list) else answers[chunk - 1]
+            )
+        return cut
 
-    def __len__(self) -> int:
-        return math.ceil(len(self.ends) / self.size)
-
-    def __iter__(self) -> Iterator[Graph]:
-        ends = self.ends[torch.randperm(len(self.ends))] if self.training else self.ends
-        for chunk in ends.tensor_split(len(self)):
-            batch = self.windows.batch(chunk)
-            if isinstance(self.answers, list):
-                batch["y"] = self.windows.future(chunk, self.answers)
-            elif self.answers is not None:
-                batch["y"] = self.answers[chunk - 1]
-            yield batch
+    return Chunks(ends, size, batch, training)
 
 
 def _filled(scaled: Tensor, recording: Tensor) -> Tensor:

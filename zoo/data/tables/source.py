@@ -55,6 +55,10 @@ class TableSource(RawGraph):
         aligned = {kind: self.files[kind].aligned(ids) for kind, ids in self.ids.by_type.items()}
         return {kind: next(iter(found.values())) for kind, found in aligned.items() if found}
 
+    @property
+    def has_labels(self) -> bool:
+        return bool(self.layout.label)
+
     def read_labels(self, target: Target) -> Labels:
         if not self.layout.label:
             raise UserError("Name the column to predict with --data.label, in --data.nodes.")

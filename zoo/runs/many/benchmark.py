@@ -10,7 +10,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from zoo.data.loader import processes
 from zoo.errors import UserError
+from zoo.files import digest
 from zoo.memory import keep_freed_memory
 from zoo.notices import log, print_each_once
 from zoo.runs.arguments import to_options
@@ -34,10 +36,12 @@ class Job:
     folder: Path | None = None
     # Resolved when the benchmark starts, so that editing a recipe meanwhile changes nothing.
     settings: dict[str, Any] = field(default_factory=dict)
+    identity: str = ""
     dataset: str = ""
     published: dict[str, Any] | None = None
     results: dict[str, Any] = field(default_factory=dict)
     error: str | None = None
+    pretraining: "Job | None" = None
 
     def __str__(self) -> str:
         split = "" if self.split is None else f", split {self.split}"
@@ -52,52 +56,71 @@ def benchmark(
         raise UserError(f"That makes {count:,} runs. A benchmark can have {MAX_RUNS:,}.")
     try:
         names: dict[str, str] = {}
-        jobs = [job for entry in entries for job in _plan(entry, out, names)]
-        # Entries that come to the same settings share their runs.
-        due = {job.folder: job for job in jobs if job.folder and not _finished(job.folder)}
-        log.info(f"{len(due)} of {len(jobs)} runs to do.")
-        ended = _run_all(list(due.values()), workers, wandb, out.resolve().name)
-        for number, (job, error) in enumerate(ended, 1):
-            job.error = error
-            log.info(f"[{number}/{len(due)}] {job}" + (f" failed: {error}" if error else ""))
+        jobs = [
+            job
+            for entry in entries
+            for split in (range(entry.splits) if entry.splits else [None])
+            for job in _plan(entry, split, out, names)
+        ]
+        for stage in ([job.pretraining for job in jobs if job.pretraining], jobs):
+            _finish(stage, workers, wandb, out.resolve().name)
     finally:
         _sources.clear()
+    return jobs
+
+
+def _finish(jobs: list[Job], workers: int, wandb: str | None, group: str) -> None:
+    """Give each job its results or its error. Those with the same settings share a run."""
+    for job in jobs:
+        if job.pretraining and job.pretraining.error:
+            job.folder, job.error = None, f"Its pretraining failed: {job.pretraining.error}"
+    due = {job.folder: job for job in jobs if job.folder and not _finished(job.folder)}
+    if jobs:
+        log.info(f"{len(due)} of {len(jobs)} runs to do.")
+    for number, (job, error) in enumerate(_run_all([*due.values()], workers, wandb, group), 1):
+        job.error = error
+        log.info(f"[{number}/{len(due)}] {job}" + (f" failed: {error}" if error else ""))
     for job in jobs:
         if job.folder and _finished(job.folder):
             job.results = json.loads((job.folder / "results.json").read_text())
         elif job.folder:
             job.error = due[job.folder].error
-    return jobs
 
 
-def _plan(entry: Entry, out: Path, names: dict[str, str]) -> Iterator[Job]:
+def _plan(entry: Entry, split: int | None, out: Path, names: dict[str, str]) -> list[Job]:
     """`names` has the first entry's for each identity, so that equal entries share a folder."""
-    for split in range(entry.splits) if entry.splits else [None]:
-        jobs = [Job(entry, seed, split) for seed in range(entry.seeds)]
-        try:
-            cli = ZooCLI(entry.on_split(split))
-            title, identity = (
-                re.sub(r"[^A-Za-z0-9]+", "-", entry.name)[-60:],
-                cli.identity(_sources),
-            )
-            name = names.setdefault(identity, f"{title}-{identity}")
-            settings = cli.settings()
-            for job in jobs:
-                job.settings = settings | {"seed_everything": job.seed}
-                job.folder = out / "runs" / f"{name.lstrip('-')}-{job.seed}"
-                job.dataset = entry.dataset or cli.datamodule.title
-                job.published = _published(cli, entry)
-        except Exception as error:
-            for job in jobs:
-                job.error = _cause(error)
-        yield from jobs
+    jobs = [Job(entry, seed, split) for seed in range(entry.seeds)]
+    try:
+        cli = ZooCLI(entry.on_split(split))
+        if processes(cli.make_trainer()) > 1:
+            raise UserError("A benchmark gives each run one device. For more at once, use --jobs.")
+        identity, settings = cli.identity(_sources), cli.settings()
+        if first := entry.pretraining:
+            # Only a run that holds out links depends on the split.
+            own_split = split if cli.model.units == "links" else None
+            for job, before in zip(jobs, _plan(first, own_split, out, names), strict=True):
+                job.pretraining = before
+            identity = digest(identity, before.identity)
+        title = re.sub(r"[^A-Za-z0-9]+", "-", entry.name)[-60:]
+        name = names.setdefault(identity, f"{title}-{identity}")
+        for job in jobs:
+            job.identity, job.settings = identity, settings | {"seed_everything": job.seed}
+            job.folder = out / "runs" / f"{name.lstrip('-')}-{job.seed}"
+            job.dataset = entry.dataset or cli.datamodule.title
+            job.published = _published(cli, entry)
+    except Exception as error:
+        for job in jobs:
+            job.error = _cause(error)
+    return jobs
 
 
 def _published(cli: ZooCLI, entry: Entry) -> dict[str, Any] | None:
     """A recipe's published figure, unless the options make it another model or other data."""
     keys = {key for key, _ in entry.options} - {"data.root"}
     return (
-        None if any(key.startswith(("model", "data")) for key in keys) else cli.prepared.published
+        None
+        if any(key.startswith(("model", "data", "pretraining.")) for key in keys)
+        else cli.prepared.published
     )
 
 
@@ -132,7 +155,8 @@ def _run_one(job: Job, wandb: str | None, group: str) -> str | None:
                 cli = resumed([*options, *to_options({"ckpt_path": job.folder})])
             else:
                 shutil.rmtree(job.folder, ignore_errors=True)
-                cli = ZooCLI(options, [settings])
+                start = {"model.pretrained": job.pretraining.folder} if job.pretraining else {}
+                cli = ZooCLI([*options, *to_options(start)], [settings])
             cli.datamodule.share_source(_sources)
             run(cli, group=group, name=str(job))
     except Exception as error:

@@ -11,6 +11,7 @@ from zoo.runs.recipes import read_yaml, recipe_file, suite_file
 
 MAX_RUNS = 10_000
 _REPEATS = ("seeds", "splits", "folds")
+_FIRST = "pretraining"
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,19 @@ class Entry:
         return shlex.join(words)
 
     def on_split(self, index: int | None) -> list[Option]:
-        return [*self.options, *([] if index is None else [option("data.split_index", index)])]
+        own = [each for each in self.options if each.key.partition(".")[0] != _FIRST]
+        return [*own, *([] if index is None else [option("data.split_index", index)])]
+
+    @property
+    def pretraining(self) -> "Entry | None":
+        """The run that each seed starts from: `pretraining: RECIPE`, and `pretraining.OPTION`."""
+        if not (recipes := values(self.options, _FIRST)):
+            return None
+        options = [Option("config", recipes[-1])]
+        for key, value in self.options:
+            if key.startswith(f"{_FIRST}.") or key in ("plugin", "data.root"):
+                options.append(Option(key.removeprefix(f"{_FIRST}."), value))
+        return replace(self, name=f"{self.name} pretraining", options=tuple(options))
 
 
 def recipe_entries(
@@ -78,7 +91,7 @@ def suite_entries(suite: str, options: Sequence[Option], repeats: dict[str, int]
             for key, value in to_options(settings):
                 value = str(value).replace("{dataset}", dataset).replace("{model}", model)
                 # A suite's own files lie beside it.
-                if key in ("config", "plugin") and (path.parent / value).is_file():
+                if key in ("config", "plugin", _FIRST) and (path.parent / value).is_file():
                     value = str(path.parent / value)
                 words.append(Option(key, value))
             entry = _entry(f"{dataset}/{model}", [*words, *options], own_repeats | repeats)

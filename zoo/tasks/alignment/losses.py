@@ -10,12 +10,13 @@ from zoo.graph import Graph
 _HARDEST, _SHARPNESS, _SAMPLE = 16, 30, 1024
 
 
-def draw_negatives(graph: Graph, side: int, count: int, degree_share: float) -> Tensor:
-    """Nodes of one graph: some in proportion to their degree, and the others uniformly."""
-    nodes, ends = (graph.node_type == side).nonzero()[:, 0], graph.edge_index[0]
+def draw_negatives(graph: Graph, rows: int, side: int, count: int, degree_share: float) -> Tensor:
+    """One graph's nodes among the first rows: some by degree, and the others uniformly."""
+    nodes, ends = (graph.node_type[:rows] == side).nonzero()[:, 0], graph.edge_index[1]
+    ends = ends[(graph.node_type[ends] == side) & (ends < rows)]
     uniform, by_degree = (
         pool[torch.randint(len(pool), (count,), device=pool.device)]
-        for pool in (nodes, ends[graph.node_type[ends] == side])
+        for pool in (nodes, ends if len(ends) else nodes)
     )
     return torch.where(torch.rand(count, device=nodes.device) < degree_share, by_degree, uniform)
 
@@ -31,7 +32,7 @@ def margin_loss(
     )
     for side in (0, 1):
         others = repeated.clone()
-        others[side] = draw_negatives(graph, side, len(true), degree_share)
+        others[side] = draw_negatives(graph, len(z), side, len(true), degree_share)
         gaps = margin - true + ops.pair_dots(z, z, others)
         losses.append((gaps.relu() * (others[side] != repeated[side])).mean())
     return (losses[0] + losses[1]) / 2

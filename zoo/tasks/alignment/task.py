@@ -105,11 +105,11 @@ class Alignment(Task):
         """Their products are the scores: the left nodes' are mapped by the bilinear form."""
         if self.encoder is None:
             raise UserError(f"{type(self.method).__name__} has no vectors. Train an encoder.")
-        z = F.normalize(widened(self.encoder(graph)))
+        z = F.normalize(widened(self.encoder.rows(graph, None)))
         if self.matrix is None:
             return z
-        left = int((graph.node_type == 0).sum())
-        return torch.cat([F.normalize(widened(z[:left] @ self.matrix)), z[left:]])
+        left = (graph.node_type[: len(z)] == 0).nonzero()[:, 0]
+        return z.index_copy(0, left, F.normalize(widened(z[left] @ self.matrix)))
 
     def forward(self, batch: Graph) -> Tensor:
         """The score of each of `batch.pair_index`."""
@@ -134,6 +134,8 @@ class Alignment(Task):
 
     def loss(self, batch: Graph) -> Tensor:
         pairs = batch.pair_index
+        if self.self_training and "origin" in batch:
+            raise UserError("self_training needs the whole graph. Use --data.sampler whole.")
         if self.self_training and self.current_epoch >= self.self_training:
             if self._guessed is None:
                 self._guessed = self._mutual_best(batch)
@@ -166,14 +168,14 @@ class Alignment(Task):
         assert isinstance(data, GraphPair)
         assert isinstance(data.units, MatchUnits)
         seeds = torch.cat([data.units.parts["train"], data.units.parts["val"]], 1)
-        batches = data.units.steps(data.prepared(WHOLE), seeds, data.batch_size)
+        batches = data.units.steps(data.prepared(WHOLE), seeds, data.planned)
         device, optimizer = self.trainer.strategy.root_device, self.new_optimizer(0.3)
         self._guessed = None
         self.to(device).train()
         for _ in range(self.final_epochs):
             for batch in batches:
                 optimizer.zero_grad()
-                self.loss(batch.to(device)).backward()
+                torch.autograd.backward(self.loss(batch.to(device)))
                 optimizer.step()
         self.rejoined.fill_(True)
         return True

@@ -3,16 +3,18 @@
 from dataclasses import replace
 from typing import Any
 
+import torch
 from torch import Tensor
 
+from zoo import ops
 from zoo.data.structure_features import communities
 from zoo.errors import UserError
-from zoo.graph import Graph, GraphInfo, Needs, PairNeeds
-from zoo.models import Linear
+from zoo.graph import Graph, GraphInfo, Needs, PairNeeds, simple_pattern
+from zoo.models import Encoder, Linear
 from zoo.ops.dispatch import widened
 from zoo.options import DropRate, Size
 from zoo.tasks.base import Task
-from zoo.tasks.links.scorers import PairFeature, PairMLP
+from zoo.tasks.links.scorers import MAX_DISTANCE, PairFeature, PairMLP
 
 
 class PairTask(Task):
@@ -28,6 +30,7 @@ class PairTask(Task):
     """
 
     patience = 30
+    _reads_common = False
 
     def __init__(
         self,
@@ -51,7 +54,16 @@ class PairTask(Task):
     def needs(self) -> Needs:
         if self.encoder is None:
             return Needs()
-        return replace(super().needs(), prepare=self._prepare, pairs=self.pair_needs())
+        needs, pairs = super().needs(), self.pair_needs()
+        prepares = type(self.encoder).prepare is not Encoder.prepare
+        pairs = replace(
+            pairs,
+            fixed_folds=prepares and pairs.remove_targets,
+            common=self._reads_common,
+            max_distance=MAX_DISTANCE * ("distance" in (self.pair_features or [])),
+        )
+        key = needs.prepare_key and f"{needs.prepare_key} {self.pair_features}"
+        return replace(needs, prepare=self._prepare, prepare_key=key, pairs=pairs)
 
     def build_vectors(self) -> int:
         """Make the head, and return the width of the vectors."""
@@ -61,16 +73,28 @@ class PairTask(Task):
         return width if self.head is None else self.width or width
 
     def perceptron(self, info: GraphInfo, out_channels: int, common: bool, extra: int) -> PairMLP:
+        self._reads_common = common
         shape = (self.build_vectors(), self.scorer_width, out_channels, self.scorer_dropout)
         return PairMLP(*shape, info.directed, common, self.pair_features or [], extra)
 
-    def vectors(self, graph: Graph) -> Tensor:
+    def vectors(self, graph: Graph, nodes: Tensor | None = None) -> Tensor:
         if self.encoder is None:
             raise UserError(f"{type(self.method).__name__} has no vectors. Train an encoder.")
-        return self.encoder(graph) if self.head is None else self.encoder.project(graph, self.head)
+        return self.encoder.rows(graph, nodes, self.head)
+
+    def pair_vectors(self, batch: Graph) -> Tensor:
+        """`vectors`, of which only those that the batch's pairs need may have been computed."""
+        if not (self.encoder is not None and self.encoder.selective):
+            return self.vectors(batch)
+        nodes = batch.pair_index.flatten()
+        if self._reads_common:
+            shared = ops.common_neighbours(batch.derived(simple_pattern), batch.pair_index)
+            nodes = torch.cat([nodes, shared.col])
+        z = self.vectors(batch, nodes := nodes.unique())
+        return z.new_zeros(batch.num_nodes, z.size(1)).index_copy(0, nodes, z)
 
     def embed(self, batch: Graph) -> Tensor:
-        return widened(self.vectors(batch)).index_select(0, batch.target_index)
+        return widened(self.vectors(batch, batch.target_index))
 
     def _prepare(self, graph: Graph) -> dict[str, Tensor]:
         assert self.encoder is not None

@@ -50,7 +50,7 @@ class EdgeTask(PairTask):
         inputs = [self._labels_around(batch)]
         inputs += [batch.pair_attr] if "pair_attr" in batch else []
         inputs += [F.one_hot(batch.pair_type, self.num_types)] if self.num_types > 1 else []
-        z, pairs = self.vectors(batch), batch.pair_index
+        z, pairs = self.pair_vectors(batch), batch.pair_index
         return widened(self.mlp(batch, z, pairs, ops.pair_terms(z, pairs), *inputs))
 
     def _labels_around(self, batch: Graph) -> Tensor:

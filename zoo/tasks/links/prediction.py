@@ -64,8 +64,10 @@ class LinkPrediction(PairTask):
         optimizer: Optimizer | None = None,
         **kwargs: Any,
     ) -> None:
-        given: dict[str, Any] = {"lr": lr, "weight_decay": weight_decay, "optimizer": optimizer}
-        super().__init__(**kwargs | {name: x for name, x in given.items() if x is not None})
+        # What is null is replaced once the data is known.
+        super().__init__(
+            lr=lr or 0.01, weight_decay=weight_decay or 0, optimizer=optimizer or "adam", **kwargs
+        )
         self.negatives, self.remove_targets, self.top_k = negatives, remove_targets, top_k
 
     def defaults(self, info: GraphInfo) -> dict[str, Any]:
@@ -126,7 +128,7 @@ class LinkPrediction(PairTask):
         """The score of each of `batch.pair_index`, whose relations are `batch.pair_type`."""
         if self.method is not None:
             return self.method.score(batch)
-        z = self.vectors(batch)
+        z = self.pair_vectors(batch)
         return widened(self.scorer(batch, z, batch.pair_index, batch.get("pair_type")))
 
     def loss(self, batch: Graph) -> Tensor:

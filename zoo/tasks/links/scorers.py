@@ -148,9 +148,8 @@ class PairMLP(nn.Module):
             h = self.source.add_product(h, z.index_select(0, pairs[0]))
         columns = list(extra)
         if self.common is not None:
-            pattern = graph.derived(simple_pattern)
-            shared = ops.common_neighbours(pattern, pairs)
-            allocation = SparseMatrix(shared, 1 / pattern.rowptr.diff()[shared.col]).row_sums()
+            shared, degrees = _shared(graph, pairs, len(z))
+            allocation = SparseMatrix(shared, 1 / degrees).row_sums()
             columns.append(torch.stack([shared.rowptr.diff(), allocation], 1).log1p())
             # Most pairs share no neighbour.
             rows = shared.rowptr.diff().nonzero()[:, 0]
@@ -158,7 +157,8 @@ class PairMLP(nn.Module):
             sums = ops.spmm(SparseMatrix(shared, shared.rowptr.diff().rsqrt()[shared.row]), z)
             h = h.index_add_(0, rows, self.common(sums).to(h.dtype))
         if "distance" in self.features:
-            steps = ops.distances(graph.derived(simple_pattern), pairs, MAX_DISTANCE)
+            if (steps := graph.get("pair_distance")) is None:
+                steps = ops.distances(graph.derived(simple_pattern), pairs, MAX_DISTANCE)
             columns.append(steps[:, None] <= torch.arange(MAX_DISTANCE, device=z.device))
         if "community" in self.features:
             columns.append(torch.eq(*graph.community[pairs])[:, None])
@@ -166,6 +166,17 @@ class PairMLP(nn.Module):
             h = self.extra.add_product(h, torch.cat([each.to(h.dtype) for each in columns], 1))
         out: Tensor = self.out(ops.dropout(h, self.dropout, self.training, relu=True))
         return out
+
+
+def _shared(graph: Graph, pairs: Tensor, rows: int) -> tuple[ops.Pattern, Tensor]:
+    """Each pair's common neighbours, and their degrees. A sample brings the whole graph's."""
+    if "pair_shared_index" in graph:
+        row, node = graph.pair_shared_index
+        shared = ops.Pattern.sort(row, node, (pairs.size(1), rows))[0]
+        return shared, graph.pair_shared_degree
+    pattern = graph.derived(simple_pattern)
+    shared = ops.common_neighbours(pattern, pairs)
+    return shared, pattern.rowptr[shared.col + 1] - pattern.rowptr[shared.col]
 
 
 class Perceptron(Scorer):

@@ -38,7 +38,8 @@ class Scoring:
 def of_right_type(scores: Tensor, graph: Graph, span: slice = slice(None)) -> Tensor:
     if "query_answer_type" not in graph:
         return scores
-    return scores.masked_fill_(graph.node_type != graph.query_answer_type[span, None], -torch.inf)
+    types = graph.node_type[: scores.size(1)]
+    return scores.masked_fill_(types != graph.query_answer_type[span, None], -torch.inf)
 
 
 def without_known(scores: Tensor, graph: Graph, span: slice) -> Tensor:
