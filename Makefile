@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: quickstart test speed
+.PHONY: quickstart test speed gpu
 
 quickstart: .venv/installed
 	$(BIN)/zoo fit --config node/digits/gcn
@@ -15,6 +15,10 @@ test: .venv/installed
 
 speed: .venv/installed .peers/dgl .peers/pykeen .peers/pyg-lib
 	PYTHONPATH=.peers DGLBACKEND=pytorch $(BIN)/python -m benchmarks.speed $(CASES)
+
+gpu: .venv/installed
+	$(BIN)/pytest -m gpu --numprocesses auto --maxprocesses 8
+	$(BIN)/python -m benchmarks.speed --gpu
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

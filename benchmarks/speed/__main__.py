@@ -7,22 +7,28 @@ import re
 from importlib.metadata import distributions
 from pathlib import Path
 
-from benchmarks.speed import graphs, links, nodes, relations, tables
+import torch
+
+from benchmarks.speed import gpu, graph_bert, graphs, links, nodes, relations, sampling, tables
 from benchmarks.speed.harness import measure
 
-CASES = nodes.CASES | tables.CASES | links.CASES | graphs.CASES | relations.CASES
+MODULES = (nodes, tables, links, graphs, relations, graph_bert, sampling, gpu)
+CASES = {name: case for module in MODULES for name, case in module.CASES.items()}
 RESULTS = Path(__file__).with_name("results.json")
 PAGE = Path(__file__).parents[2] / "docs" / "speed.md"
 
 
-def machine(threads: int) -> str:
+def machine(threads: int, on_gpu: bool) -> str:
     info = Path("/proc/cpuinfo")
     name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     versions = {package.name.replace("_", "-"): package.version for package in distributions()}
     libraries = [
         f"{n} {versions[n]}" for n in ("torch", "torch-geometric", "dgl", "pykeen") if n in versions
     ]
-    return ", ".join([name[1] if name else platform.processor(), f"{threads} threads", *libraries])
+    processor = (
+        torch.cuda.get_device_name() if on_gpu else name[1] if name else platform.processor()
+    )
+    return ", ".join([processor, f"{threads} threads", *libraries])
 
 
 def rows(case, measured):
@@ -48,11 +54,12 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
     parser.add_argument("cases", nargs="*", help=", ".join(CASES))
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--gpu", action="store_true", help="the GPU's cases, and not the CPU's")
     options = parser.parse_args()
     results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
-    for name in options.cases or CASES:
+    for name in options.cases or [name for name in CASES if CASES[name].gpu == options.gpu]:
         measured = measure(CASES[name], options.threads)
-        results[name] = {"machine": machine(options.threads), "measured": measured}
+        results[name] = {"machine": machine(options.threads, CASES[name].gpu), "measured": measured}
         print(*rows(CASES[name], measured), sep="\n", flush=True)
         RESULTS.write_text(json.dumps(results, indent=1) + "\n")
     table = ["| Work | zoo | Peers | Best peer ÷ zoo |", "|---|---|---|---|"]

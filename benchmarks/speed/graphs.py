@@ -10,7 +10,7 @@ from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
 
 import zoo
-from benchmarks.speed.harness import Case, repeat
+from benchmarks.speed.harness import Case, device, repeat
 from benchmarks.speed.nodes import zoo_epochs
 from zoo.files import data_folder
 
@@ -69,17 +69,17 @@ class Pooled(nn.Module):
 
 
 def peer_epochs(model, loaders, loss):
-    optimizer = torch.optim.Adam(model.parameters(), lr=0.003, fused=True)
+    optimizer = torch.optim.Adam(model.to(device()).parameters(), lr=0.003, fused=True)
 
     def epoch():
         model.train()
         for batch in loaders[0]:
             optimizer.zero_grad()
-            loss(model(batch), batch.y).backward()
+            loss(model(batch.to(device())), batch.y).backward()
             optimizer.step()
         model.eval()
         with torch.no_grad():
-            float(sum(loss(model(batch), batch.y) for batch in loaders[1]))
+            float(sum(loss(model(batch.to(device())), batch.y) for batch in loaders[1]))
 
     return repeat(epoch)
 

@@ -5,15 +5,23 @@ All get the same threads and the same allocator setting, and only one runs at a 
 """
 
 import multiprocessing
+import os
 import resource
 import statistics
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from time import perf_counter
 
 import psutil
+import torch
 
 Contender = Callable[[], Iterator[float]]
+
+# pyg-lib is built for one version of torch, so it has an environment of its own.
+PYG_LIB = Path(__file__).parents[2] / ".peers" / "pyg-lib" / "bin" / "python"
+_GPUS = os.environ.get("CUDA_VISIBLE_DEVICES", "0")
+KEEPS_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1)}
 
 
 @dataclass
@@ -24,6 +32,7 @@ class Case:
     rounds: int = 5
     warm_up: bool = True
     memory: bool = False
+    gpu: bool = False
     prepare: Callable[[], None] = lambda: None
     # Contenders that are shown beside the peers, but do not do the same work.
     references: tuple[str, ...] = ()
@@ -33,16 +42,23 @@ class Case:
         self.peers = [name for name in self.contenders if not name.startswith("zoo")]
 
 
+def device() -> str:
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
 def repeat(work: Callable[[], object], times: int = 1) -> Iterator[float]:
     while True:
         start = perf_counter()
         for _ in range(times):
             work()
+        if device() == "cuda":
+            torch.cuda.synchronize()
         yield (perf_counter() - start) / times
 
 
 def measure(case: Case, threads: int) -> dict[str, dict[str, float]]:
     """For each contender, the median seconds and, if the case asks, the peak megabytes."""
+    os.environ["CUDA_VISIBLE_DEVICES"] = _GPUS if case.gpu else ""
     # In a process of its own, since a child inherits its parent's record of peak memory.
     (preparing := multiprocessing.get_context("fork").Process(target=case.prepare)).start()
     preparing.join()
@@ -50,6 +66,7 @@ def measure(case: Case, threads: int) -> dict[str, dict[str, float]]:
     # With the stock allocator, which gives back what is freed, the peak is what was in use.
     for name, run in case.contenders.items() if case.memory else ():
         worker = _Worker(run, threads, False)
+        worker.pipe.recv()
         seconds, megabytes = worker.step()
         results.setdefault(name, {"seconds": seconds})["megabytes"] = megabytes
         worker.stop()
@@ -58,6 +75,8 @@ def measure(case: Case, threads: int) -> dict[str, dict[str, float]]:
 
 def _timed(case: Case, threads: int) -> dict[str, dict[str, float]]:
     workers = {name: _Worker(run, threads, True) for name, run in case.contenders.items()}
+    for worker in workers.values():
+        worker.pipe.recv()
     if case.warm_up:
         for worker in workers.values():
             worker.step()
@@ -75,7 +94,6 @@ class _Worker:
         self.process = context.Process(target=_serve, args=arguments)
         self.process.start()
         other_end.close()
-        self.pipe.recv()
 
     def step(self) -> tuple[float, float]:
         self.pipe.send(True)
@@ -87,8 +105,6 @@ class _Worker:
 
 
 def _serve(contender: Contender, threads: int, keep_memory: bool, pipe):
-    import torch
-
     from zoo.memory import keep_freed_memory
 
     torch.set_num_threads(threads)

@@ -43,20 +43,20 @@ def zoo_epochs(epochs, **options):
             yield run.results["fit_seconds"] / epochs
 
 
-def zoo_deep(family):
+def zoo_deep(family, epochs=10):
     shape = {"num_layers": 3, "hidden_channels": WIDTH, "dropout": 0.5, "activation": "relu"}
     shape |= {"GCN": {"classic": False}, "GAT": {"classic": False, "heads": 4}}.get(family, {})
     encoder = {"model.encoder": {"class_path": family, "init_args": shape}}
-    return zoo_epochs(10, model="NodeClassification", data=Generated(), **encoder)
+    return zoo_epochs(epochs, model="NodeClassification", data=Generated(), **encoder)
 
 
-def peer_deep(build, family):
+def peer_deep(build, family, epochs=2):
     data = Generated()
     data.bind("nodes", "classes")
     graph, parts = data.graph, data.units.parts
     model, inputs = build(family, graph.x, graph.edge_index, [WIDTH] * 4, CLASSES)
     run = peers.epoch(model, inputs, data.units.labels.values, parts["train"], parts["val"])
-    yield from repeat(run, 2)
+    yield from repeat(run, epochs)
 
 
 @contextmanager

@@ -9,11 +9,16 @@ from torch import nn
 from torch.nn import functional as F
 from torch_geometric.utils import add_self_loops, to_torch_csr_tensor
 
+from benchmarks.speed.harness import device
+
 HEADS = 4
 
 
 def epoch(model, inputs, y, train, val):
     """Returns a function that runs one training step and one validation pass."""
+    if device() == "cuda":
+        model, inputs = model.cuda(), [each.cuda() for each in inputs]
+        y, train, val = y.cuda(), train.cuda(), val.cuda()
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01, weight_decay=5e-4, fused=True)
 
     def run():

@@ -10,14 +10,14 @@ from torch_geometric.nn import RGCNConv
 WIDTH = 128
 
 
-def pyg_layer(nodes, edge_index, edge_type):
+def pyg_layer(nodes, edge_index, edge_type, device="cpu"):
     """Returns a function that runs it forward and backward."""
-    edge_type, order = edge_type.sort()
+    edge_type, order = edge_type.to(device).sort()
     conv, edge_index = (
-        RGCNConv(WIDTH, WIDTH, int(edge_type.max()) + 1, is_sorted=True),
-        edge_index[:, order],
+        RGCNConv(WIDTH, WIDTH, int(edge_type.max()) + 1, is_sorted=True).to(device),
+        edge_index.to(device)[:, order],
     )
-    x = torch.randn(nodes, WIDTH, requires_grad=True)
+    x = torch.randn(nodes, WIDTH, requires_grad=True, device=device)
     return lambda: conv(x, edge_index, edge_type).square().sum().backward()
 
 

@@ -8,11 +8,9 @@ from pathlib import Path
 import torch
 
 import zoo
-from benchmarks.speed.harness import Case, repeat
+from benchmarks.speed.harness import KEEPS_MEMORY, PYG_LIB, Case, device, repeat
 from benchmarks.speed.pyg_rgcn import WIDTH, pyg_layer
 from zoo.models import Step
-
-PYG_LIB = Path(__file__).parents[2] / ".peers" / "pyg-lib" / "bin" / "python"
 
 
 def generated(nodes, edges, relations=500):
@@ -31,7 +29,8 @@ def zoo_encoder(make_graph, layers):
     nodes, edge_index, edge_type = make_graph()
     encoder = zoo.RGCN(hidden_channels=WIDTH, num_layers=layers, rare_below=0, project_input=False)
     encoder.build(zoo.GraphInfo(WIDTH, num_relations=int(edge_type.max()) + 1))
-    return encoder, zoo.Graph(torch.randn(nodes, WIDTH), edge_index, edge_type=edge_type)
+    graph = zoo.Graph(torch.randn(nodes, WIDTH), edge_index, edge_type=edge_type)
+    return encoder.to(device()), graph.to(device())
 
 
 def zoo_layer(make_graph):
@@ -55,11 +54,10 @@ def zoo_step():
 
 
 def pyg_loop(make_graph):
-    return repeat(pyg_layer(*make_graph()))
+    return repeat(pyg_layer(*make_graph(), device()))
 
 
 def pyg_lib():
-    """In an environment of its own, since pyg-lib is built for one version of torch."""
     with tempfile.TemporaryDirectory() as folder:
         torch.save(zh_en(), file := Path(folder) / "graph.pt")
         script = [
@@ -68,9 +66,8 @@ def pyg_lib():
             file,
             str(torch.get_num_threads()),
         ]
-        keeps_memory = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1)}
         while True:
-            yield float(subprocess.check_output(script, env=keeps_memory))
+            yield float(subprocess.check_output(script, env=KEEPS_MEMORY))
 
 
 def dgl_layer():

@@ -2,6 +2,7 @@
 
 import copy
 
+import pandas as pd
 import pytest
 import torch
 
@@ -99,3 +100,40 @@ def test_a_hub_does_not_overflow(encoder, precision):
         trainer={"max_epochs": 12, "precision": precision},
     )
     assert 0 < run.results["test"]["loss"] < 10
+
+
+@half
+@pytest.mark.parametrize("sampler", ["neighbour", "saint", "cluster"])
+@pytest.mark.parametrize("task", ["NodeClassification", "LinkPrediction"])
+def test_samples_train_and_a_sweep_predicts_as_the_whole_graph_does(task, sampler, precision):
+    run = zoo.fit(
+        model=task, data=Toy(sampler=sampler), trainer={"max_epochs": 6, "precision": precision}
+    )
+    assert "cpu" not in run.results["device"]
+    swept, whole = (zoo.embed(run.path, sampler=each) for each in (sampler, "whole"))
+    pd.testing.assert_frame_equal(swept, whole, atol=1e-3)
+
+
+@half
+@pytest.mark.parametrize("objective", ["masked", "paper"])
+def test_graph_bert_pretrains_in_half_precision(objective, precision):
+    task = zoo.GraphBertPretraining(objective=objective)
+    run = zoo.fit(
+        model=task, data=Toy(), patience=None, trainer={"max_epochs": 20, "precision": precision}
+    )
+    losses = pd.read_csv(run.path / "metrics.csv")["train/loss"]
+    assert losses[-3:].mean() < losses[0]
+
+
+@pytest.mark.parametrize("encoder", ["GCN", "GraphSAGE", "GAT", "GIN", "APPNP"])
+def test_a_step_on_the_whole_graph_never_waits_for_the_host(encoder):
+    task, data = zoo.NodeClassification(encoder=create({"class_path": encoder})), Toy()
+    trainer(1, accelerator="cuda").fit(task, data)
+    batch = next(iter(data.train_dataloader())).to("cuda")
+    task.cuda().train().loss(batch).backward()
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        (loss := task.loss(batch)).backward()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert loss.isfinite()

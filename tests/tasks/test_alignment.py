@@ -106,7 +106,7 @@ def test_negatives_are_drawn_by_degree_in_the_asked_share():
     data.bind("matches", None)
     graph = data.graph
     degree = graph.edge_index[0].bincount()[graph.node_type == 0]
-    drawn = draw_negatives(graph, 0, 100_000, 0.7)
+    drawn = draw_negatives(graph, graph.num_nodes, 0, 100_000, 0.7)
     expected = 0.7 * degree.max() / degree.sum() + 0.3 / len(degree)
     assert (drawn == degree.argmax()).float().mean() == pytest.approx(float(expected), rel=0.05)
     assert not graph.node_type[drawn].any()

@@ -45,12 +45,13 @@ def test_a_graphs_prediction_does_not_depend_on_its_batch(encoder, options, read
 
 def test_rings_are_told_from_paths():
     data = Shapes(batch_size=16, test_size=0.3, structure="degree")
-    assert fit("GraphClassification", data, 15).results["test"]["accuracy"] > 0.9
+    assert fit(zoo.GraphClassification(lr=0.01), data, 15).results["test"]["accuracy"] > 0.9
 
 
 def test_several_labels_may_be_missing():
     data = Shapes("multilabel", batch_size=16, test_size=0.3, structure="degree")
-    assert fit(zoo.GraphClassification(lr=0.01), data, 25).results["test"]["auroc"] > 0.9
+    task = zoo.GraphClassification(lr=0.01, readout="sum")
+    assert fit(task, data, 25).results["test"]["auroc"] > 0.9
 
 
 def test_several_targets_are_reported_in_their_own_units():

@@ -51,7 +51,9 @@ def test_the_loss_follows_the_kind_of_column():
         (loss := Reconstruction(4, 7)).fit(form)
         assert loss.is_word.tolist() == [True] * 5 + [False] * 2
         expected = x[:, :5].any(1).float().mean() * torch.tensor(5).log() + 1
-        assert loss(torch.zeros(200, 4), form, None).item() / 200 == pytest.approx(expected.item(), 0.01)
+        assert loss(torch.zeros(200, 4), form, None).mean().item() == pytest.approx(
+            expected.item(), 0.01
+        )
 
 
 @pytest.mark.parametrize("options", ["", "--model.mask attributes", "--model.objective paper"])

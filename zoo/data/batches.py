@@ -22,7 +22,8 @@ class Batches:
         raise NotImplementedError
 
     def __iter__(self) -> Iterator[Graph]:
-        return (step() for step in self.steps())
+        # Lazily: a resumed Trainer asks for this before the random state is restored.
+        yield from (step() for step in self.steps())
 
 
 class Chunks(Batches):

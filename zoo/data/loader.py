@@ -37,7 +37,7 @@ class Loader:
 
     def __iter__(self) -> Iterator[Graph]:
         steps = self._own_steps()
-        return self._ahead(steps) if self.workers else (step() for step in steps)
+        yield from self._ahead(steps) if self.workers else (step() for step in steps)
 
     def _own_steps(self) -> list[Step]:
         if self.trainer is None or self.count == 1:

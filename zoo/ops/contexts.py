@@ -17,7 +17,7 @@ from zoo.ops.sparse import Pattern
 
 _RESTART = 0.15
 # A node passes its share on while that is above so much for each of its edges.
-_TOLERANCE = 2e-5
+_TOLERANCE = 7e-5
 # So many nodes of a ring lead to the next, each by so many edges, or a hub would flood it.
 _EXPANDED, _FOLLOWED = 32, 256
 

@@ -218,8 +218,10 @@ class GraphBertPretraining(Task):
         chosen = masked.asked[tokens.nodes] & tokens.real
         nodes = tokens.nodes[chosen]
         entries = None if masked.entries is None else masked.entries[nodes]
-        total = self.reconstruction(tokens.vectors[-1][chosen], masked.features[nodes], entries)
-        return torch.stack([total, chosen.sum()])
+        losses = self.reconstruction(tokens.vectors[-1][chosen], masked.features[nodes], entries)
+        # Each node counts once, though the most central stand in every sequence.
+        _, member, repeats = nodes.unique(return_inverse=True, return_counts=True)
+        return torch.stack([(losses / repeats[member]).sum(), losses.new_tensor(len(repeats))])
 
     def _edge_loss(self, masked: Masked, tokens: Tokens) -> Tensor:
         """Tells the hidden edges from the pairs that have none. Edges in sight would be no test."""

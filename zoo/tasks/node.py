@@ -17,6 +17,8 @@ from zoo.tasks.labelled import Classifier, Regressor
 from zoo.tasks.objectives import Objective
 
 _DRAWS = 8
+# For consistency, an encoder that computes only chosen nodes gets so many random ones a step.
+_UNLABELLED = 256
 
 
 class NodeTask(Task):
@@ -94,8 +96,12 @@ class NodeClassification(Classifier, NodeTask):
     def loss(self, batch: Graph) -> Tensor:
         if not self.consistency:
             return super().loss(batch)
-        samples = torch.stack([self._outputs(batch, None) for _ in range(self.samples)])
-        labelled = samples[:, batch.target_index].flatten(0, 1)
+        nodes, rows = None, batch.target_index
+        if self.encoder is not None and self.encoder.selective:
+            others = torch.randint(batch.num_nodes, (_UNLABELLED,), device=rows.device)
+            nodes, rows = torch.cat([rows, others]), slice(len(rows))
+        samples = torch.stack([self._outputs(batch, nodes) for _ in range(self.samples)])
+        labelled = samples[:, rows].flatten(0, 1)
         # Classes lead, since softmax over a short last dimension does not vectorise.
         probabilities = samples.transpose(1, 2).contiguous().softmax(1)
         sharpened = (probabilities.detach().mean(0).log() / self.temperature).softmax(0)

@@ -45,16 +45,16 @@ class Reconstruction(nn.Module):
         self.spread.copy_(spread.masked_fill(spread < 1e-6, 1))
 
     def forward(self, h: Tensor, x: Features, entries: Tensor | None) -> Tensor:
-        """The sum over the rows. Of numbers, only `entries` count, if it is given."""
+        """For each row. Of numbers, only `entries` count, if it is given."""
         out, true, words = widened(self.linear(h)), ops.dense(x), self.is_word
-        total, count = out.new_zeros(()), int(words.sum())
+        total, count = out.new_zeros(len(out)), int(words.sum())
         if count:
             logits, counts = (out, true) if count == len(words) else (out[:, words], true[:, words])
             counts = counts.clamp(min=0)
             shares = counts / counts.sum(1, keepdim=True).clamp(min=1e-12)
-            total = total + nn.functional.cross_entropy(logits, shares, reduction="sum")
+            total = total + nn.functional.cross_entropy(logits, shares, reduction="none")
         if count < len(words):
             errors = (out - (true - self.shift) / self.spread).square()
             known = ~words if entries is None else entries & ~words
-            total = total + (errors * known / known.sum(-1, keepdim=True).clamp(min=1)).sum()
+            total = total + (errors * known / known.sum(-1, keepdim=True).clamp(min=1)).sum(1)
         return total

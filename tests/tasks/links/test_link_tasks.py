@@ -115,7 +115,7 @@ def test_a_resumed_run_ends_with_the_same_weights(zoo_command):
     fit("LinkPrediction", Toy(), 4, out="whole")
     fit("LinkPrediction", Toy(), 2, out="half")
     zoo_command("fit --ckpt_path half --out resumed --trainer.max_epochs 4")
-    torch.testing.assert_close(weights("whole/last.ckpt"), weights("resumed/last.ckpt"))
+    assert_same_weights(weights("whole/last.ckpt"), weights("resumed/last.ckpt"))
 
 
 class TestPretraining:

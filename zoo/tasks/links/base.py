@@ -69,8 +69,10 @@ class PairTask(Task):
         """Make the head, and return the width of the vectors."""
         assert self.encoder is not None
         width = self.encoder.out_channels
-        self.head = Linear(width, self.width or width) if self.encoder.needs_head else None
-        return width if self.head is None else self.width or width
+        # ComplEx needs an even one.
+        mapped = self.width or width + width % 2
+        self.head = Linear(width, mapped) if self.encoder.needs_head else None
+        return width if self.head is None else mapped
 
     def perceptron(self, info: GraphInfo, out_channels: int, common: bool, extra: int) -> PairMLP:
         self._reads_common = common
