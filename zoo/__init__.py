@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from zoo.analysis.commands import inspect as inspect
+    from zoo.analysis.commands import report as report
     from zoo.data import GraphSet as GraphSet
     from zoo.data import OneGraph as OneGraph
     from zoo.data import Source as Source
@@ -35,9 +37,11 @@ _HOMES = {
     "UserError": "zoo.errors",
     "embed": "zoo.runs.predict",
     "fit": "zoo.runs.fit",
+    "inspect": "zoo.analysis.commands",
     "load": "zoo.tasks",
     "predict": "zoo.runs.predict",
     "register": "zoo.registry",
+    "report": "zoo.analysis.commands",
 }
 
 

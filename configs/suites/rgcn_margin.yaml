@@ -1,5 +1,4 @@
-# One change at a time to the reference recipe, cut to 15 epochs. For `pretrained`, first run:
-#   zoo fit --config alignment/zh_en/rgcn_pretraining --out rgcn_pretraining
+# One change at a time to the reference recipe, cut to 15 epochs.
 config: alignment/zh_en/rgcn_margin
 seeds: 1
 trainer.max_epochs: 15
@@ -13,4 +12,4 @@ models:
   three_layers: {model.encoder.num_layers: 3}
   cap_64: {model.encoder.max_neighbours: 64}
   bf16: {trainer.precision: bf16-mixed}
-  pretrained: {model.pretrained: rgcn_pretraining}
+  pretrained: {pretraining: alignment/zh_en/rgcn_pretraining}

@@ -16,6 +16,8 @@ COMMANDS = {
     "embed": ("outputs", "Write node vectors: a run's, or with no run, node2vec's."),
     "benchmark": ("many", "Run recipes over seeds or splits, and write a leaderboard."),
     "tune": ("many", "Search a recipe's settings on validation data."),
+    "inspect": ("analysis", "Check a dataset's health, and whether its edges are worth a GNN."),
+    "report": ("analysis", "Write a page on what a run learnt, and what went wrong."),
     "list": ("catalogue", "List the models, tasks, data modules and recipes."),
     "describe": ("catalogue", "Show the options of a model, task or data module."),
 }

@@ -101,6 +101,4 @@ def _reduce(x: Features, state: dict[str, Any]) -> Features:
     if (idf := state.get("idf")) is not None:
         x = x * idf if isinstance(x, Tensor) else x.with_values(x.values * idf[x.pattern.col])
     components: Tensor | None = state.get("components")
-    if components is None:
-        return x
-    return ops.spmm(x, components) if isinstance(x, SparseMatrix) else x @ components
+    return x if components is None else ops.times(x, components)

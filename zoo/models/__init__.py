@@ -29,6 +29,7 @@ from zoo.models.sage import GraphSAGE
 from zoo.models.soft_matching import SoftMatching
 from zoo.models.stack import Stack
 from zoo.models.temporal import TGCN, STDiffusion
+from zoo.models.trees import BoostedTrees, NeighbourTrees
 
 __all__ = [
     "APPNP",
@@ -45,6 +46,7 @@ __all__ = [
     "TGCN",
     "AdamicAdar",
     "Autoregression",
+    "BoostedTrees",
     "CommonNeighbours",
     "CompGCN",
     "Conv",
@@ -62,6 +64,7 @@ __all__ = [
     "LinkMethod",
     "MeanLabel",
     "Method",
+    "NeighbourTrees",
     "Popularity",
     "PyGConv",
     "ResourceAllocation",

@@ -67,6 +67,6 @@ class CompGCN(Stack):
     def conv(self, in_channels: int, index: int, info: GraphInfo) -> Conv:
         return CompConv(in_channels, max(info.num_relations, 1), self.composition == "translation")
 
-    def embeddings(self) -> list[nn.Parameter]:
+    def embeddings(self) -> list[Tensor]:
         own = [each.vectors for each in self.modules() if isinstance(each, CompConv)]
         return [*super().embeddings(), *own]

@@ -21,7 +21,7 @@ class Linear(nn.Module):
         return self.add_bias(self.product(x))
 
     def product(self, x: Features) -> Tensor:
-        return ops.spmm(x, self.weight) if isinstance(x, SparseMatrix) else x @ self.weight
+        return ops.times(x, self.weight)
 
     def add_product(self, total: Tensor, x: Features) -> Tensor:
         """Add `x W` to `total` in place."""

@@ -1,6 +1,6 @@
 """Primitives on plain tensors. Each has a PyTorch form, and a Numba form where that is faster."""
 
-from zoo.ops.aggregate import max_aggregate, spmm
+from zoo.ops.aggregate import max_aggregate, spmm, times
 from zoo.ops.attention import attend, pair_scores
 from zoo.ops.decoding import Matches, nearest, sinkhorn
 from zoo.ops.dispatch import lasting, reference_forms
@@ -11,6 +11,7 @@ from zoo.ops.pair_vectors import PairTerms, pair_dots, pair_terms
 from zoo.ops.pairs import common_neighbours, contains, distances
 from zoo.ops.ranking import count_above
 from zoo.ops.relational import TypedEdges, modulated_sum, relational_product
+from zoo.ops.similar import leading_directions
 from zoo.ops.spans import take_runs
 from zoo.ops.sparse import Features, Pattern, SparseMatrix, dense, first_rows, unit_rows
 from zoo.ops.walks import Walker
@@ -33,6 +34,7 @@ __all__ = [
     "dropout",
     "first_rows",
     "lasting",
+    "leading_directions",
     "max_aggregate",
     "modulated_sum",
     "nearest",
@@ -45,5 +47,6 @@ __all__ = [
     "sinkhorn",
     "spmm",
     "take_runs",
+    "times",
     "unit_rows",
 ]

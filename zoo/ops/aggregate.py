@@ -9,7 +9,7 @@ from torch import Tensor
 
 from zoo.ops.dispatch import Array, Kernel, gpu_kernels, has_kernel, widened
 from zoo.ops.intrinsics import fetch_ahead
-from zoo.ops.sparse import Pattern, SparseMatrix
+from zoo.ops.sparse import Features, Pattern, SparseMatrix
 
 
 def spmm(matrix: SparseMatrix, x: Tensor) -> Tensor:
@@ -23,6 +23,10 @@ def spmm(matrix: SparseMatrix, x: Tensor) -> Tensor:
         _Product.apply(flat, matrix.values, matrix) if tracked else _multiply(matrix, flat)
     )
     return (out if x.dim() == 2 else out.unflatten(1, x.shape[1:])).to(x.dtype)
+
+
+def times(x: Features, other: Tensor) -> Tensor:
+    return spmm(x, other) if isinstance(x, SparseMatrix) else x @ other
 
 
 def max_aggregate(pattern: Pattern, x: Tensor) -> Tensor:

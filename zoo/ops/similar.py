@@ -5,10 +5,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-from zoo.ops.aggregate import row_products, spmm
+from zoo.ops.aggregate import row_products, times
 from zoo.ops.decoding import nearest
-from zoo.ops.sparse import Features, SparseMatrix, unit_rows
+from zoo.ops.sparse import Features, unit_rows
 
 EXACT_UP_TO = 50_000
 # The search is widened until it does this well on a sample, which leaves a margin over 0.95.
@@ -22,7 +23,7 @@ def most_similar(x: Features, k: int) -> Tensor:
     scores, found = nearest(x, x, k + 1) if len(own) <= EXACT_UP_TO else _approximate(x, k + 1)
     scores, place = scores.masked_fill(found == own, 0).topk(min(k, len(own)))
     found = found.gather(1, place).masked_fill(scores <= 0, -1)
-    return torch.nn.functional.pad(found, (0, k - found.size(1)), value=-1)
+    return F.pad(found, (0, k - found.size(1)), value=-1)
 
 
 def _approximate(x: Features, k: int) -> tuple[Tensor, Tensor]:
@@ -30,7 +31,15 @@ def _approximate(x: Features, k: int) -> tuple[Tensor, Tensor]:
 
     count, generator = x.shape[0], torch.Generator().manual_seed(0)
     is_narrow = isinstance(x, Tensor) and x.size(1) <= 4 * _WIDTH
-    points = (x if isinstance(x, Tensor) and is_narrow else _reduced(x)).contiguous().numpy()
+    points = (
+        (
+            x
+            if isinstance(x, Tensor) and is_narrow
+            else F.normalize(times(x, leading_directions(x, _WIDTH)))
+        )
+        .contiguous()
+        .numpy()
+    )
     cells, width = min(int(2 * math.sqrt(count)), count // 40), points.shape[1]
     faiss.omp_set_num_threads(torch.get_num_threads())
     index: Any = faiss.index_factory(width, f"IVF{cells},Flat", faiss.METRIC_INNER_PRODUCT)
@@ -61,16 +70,17 @@ def _approximate(x: Features, k: int) -> tuple[Tensor, Tensor]:
     return torch.cat(scores), torch.cat(found)
 
 
-def _reduced(x: Features) -> Tensor:
-    """The rows along their leading singular vectors, by subspace iteration."""
-
-    def times(matrix: Features, other: Tensor) -> Tensor:
-        return spmm(matrix, other) if isinstance(matrix, SparseMatrix) else matrix @ other
-
-    basis = torch.randn(x.shape[1], _WIDTH, generator=torch.Generator().manual_seed(0))
-    for _ in range(3):
-        basis = torch.linalg.qr(times(x.T, times(x, basis))).Q
-    return torch.nn.functional.normalize(times(x, basis))
+def leading_directions(x: Features, count: int) -> Tensor:
+    """`[columns, count]`: the first right singular vectors, by subspace iteration."""
+    basis = torch.randn(x.shape[-1], count, generator=torch.Generator().manual_seed(0))
+    x = x.flatten(0, -2) if isinstance(x, Tensor) else x
+    basis = basis.to((x if isinstance(x, Tensor) else x.values).device)
+    with torch.autocast(basis.device.type, enabled=False):
+        for _ in range(4):
+            basis = torch.linalg.qr(times(x.T, times(x, basis))).Q
+        rows = times(x, basis)
+        turned: Tensor = basis @ torch.linalg.eigh(rows.T @ rows).eigenvectors.flip(1)
+    return turned
 
 
 def _products(x: Features, rows: Tensor, others: Tensor) -> Tensor:

@@ -29,6 +29,8 @@ class Progress(Callback):
         self.patience = patience
         self.history: list[dict[str, float]] = []
         self.best: dict[str, Any] | None = None
+        # What other callbacks have for this epoch's row.
+        self.extra: dict[str, float] = {}
         self.waited = 0
         self.seconds = 0.0
         self._random_state: list[torch.Tensor] = []
@@ -71,7 +73,8 @@ class Progress(Callback):
         logged = trainer.callback_metrics.items()
         row = {name: float(value) for name, value in logged if not name.startswith("val/")}
         row |= _scores(pl_module) if self._validated else {}
-        self.history.append({"epoch": trainer.current_epoch, **row})
+        self.history.append({"epoch": trainer.current_epoch, **row, **self.extra})
+        self.extra = {}
         self._validated, before, self._clock = False, self._clock, time.perf_counter()
         self.seconds += self._clock - before
 

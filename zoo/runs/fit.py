@@ -27,6 +27,7 @@ from zoo.runs.lightning_cli import ZooCLI
 from zoo.runs.recipes import to_yaml
 from zoo.runs.restore import resumed
 from zoo.runs.scores import flat_scores
+from zoo.runs.smoothing import Smoothing
 from zoo.runs.tracking import wandb_run
 from zoo.tasks import Task
 
@@ -138,7 +139,7 @@ def train(
         overrides["logger"] = [*loggers, WandbLogger(experiment=tracker)]
     own_bar = any(isinstance(callback, ProgressBar) for callback in cli.callbacks)
     bar = [] if own_bar or given.enable_progress_bar is False else [EpochBar(progress)]
-    trainer = cli.make_trainer([progress, *bar, *callbacks], **overrides)
+    trainer = cli.make_trainer([progress, Smoothing(progress), *bar, *callbacks], **overrides)
     trainer.fit(cli.model, cli.datamodule, ckpt_path=cli.config.ckpt_path, weights_only=True)
     if progress.best is not None:
         cli.model.load_state_dict(progress.best["state_dict"])

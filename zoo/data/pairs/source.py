@@ -83,7 +83,7 @@ class PairSource(RawGraph):
         return Links(self.num_nodes, self.ends.T, relation, (Relation("", directed=False),))
 
     def graph_at(self, fitted: Fitted, view: View) -> Graph:
-        known = fitted.setdefault("relations", pc.unique(self.relations).sort().to_pylist())
+        known: Any = fitted.setdefault("relations", pc.unique(self.relations).sort().to_pylist())
         # Each side has one more relation, for any that training never saw.
         unseen = len(known) + self.ids.types[self.ends[:, 0]]
         found = torch.tensor(

@@ -61,6 +61,20 @@ def encode_columns(table: Table, states: Sequence[State]) -> list[Any]:
     return blocks
 
 
+def feature_names(fitted: dict[str, Any], width: int) -> list[str]:
+    """The table's column behind each feature, or else its number."""
+    names: list[str] = []
+    for files in (types := fitted.get("columns", {})).values():
+        for states in files.values():
+            for state in [{"kind": "matrix"}] * states if isinstance(states, int) else states:
+                name = state.get("name", f"feature {len(names)}")
+                count = len(state.get("categories") or state.get("words", "").split(" "))
+                names += [name] * count + [f"{name} (blank)"] * bool(state.get("gaps"))
+                names += [name] * 2 * len(state.get("cycles", ()))
+        names += ["the node's type"] * (len(types) > 1)
+    return names + [f"feature {number}" for number in range(len(names), width)]
+
+
 def _fit(table: Table, name: str, kind: Kind | None) -> tuple[State | None, str]:
     column = table.columns[name]
     if column.null_count == len(column):

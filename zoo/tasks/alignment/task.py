@@ -21,7 +21,7 @@ from zoo.models.soft_matching import SoftMatching, vector_hints
 from zoo.ops.dispatch import widened
 from zoo.options import Count, Fraction, NonNegative, Positive, SearchSpace, Size
 from zoo.registry import register
-from zoo.tasks.alignment.losses import hard_softmax_loss, margin_loss
+from zoo.tasks.alignment.losses import distance_factors, hard_softmax_loss, margin_loss
 from zoo.tasks.alignment.similarity import Decoder, Similarity, Soft, Vectors, ranks
 from zoo.tasks.base import Task
 from zoo.tasks.divergence import diverged
@@ -39,6 +39,7 @@ class Alignment(Task):
 
     Args:
         scorer: The `cosine` of two vectors, or a `bilinear` form that starts as it.
+            `distance` trains on the squared distance of the raw vectors, and ranks by cosine.
         criterion: `margin` ranks a pair above drawn negatives; `softmax` above the hardest nodes.
         margin: By how much.
         num_negatives: For `margin`, how many replace each end of a pair.
@@ -65,7 +66,7 @@ class Alignment(Task):
         *,
         encoder: Encoder | None = None,
         method: Method | None = None,
-        scorer: Literal["cosine", "bilinear"] = "cosine",
+        scorer: Literal["cosine", "bilinear", "distance"] = "cosine",
         criterion: Literal["margin", "softmax"] = "softmax",
         margin: NonNegative = 0.5,
         num_negatives: Size = 5,
@@ -142,10 +143,15 @@ class Alignment(Task):
             share = pairs.size(1) / batch.known_index.size(1)
             drawn = torch.rand(self._guessed.size(1), device=pairs.device) < share
             pairs = torch.cat([pairs, self._guessed[:, drawn]], 1)
-        z = self.vectors(batch)
+        if self.scorer == "distance" and self.encoder is not None:
+            left, z = distance_factors(widened(self.encoder(batch)))
+        else:
+            left = z = self.vectors(batch)
         if self.criterion == "softmax":
-            return hard_softmax_loss(z, pairs, self.margin)
-        return margin_loss(batch, z, pairs, self.margin, self.num_negatives, self.degree_share)
+            return hard_softmax_loss(left, z, pairs, self.margin)
+        return margin_loss(
+            batch, left, z, pairs, self.margin, self.num_negatives, self.degree_share
+        )
 
     def on_train_epoch_start(self) -> None:
         if self.self_training and self.current_epoch % self.self_training == 0:
@@ -201,7 +207,8 @@ class Alignment(Task):
         return names + [f"hits@1_all_degree_{span}" for span in _DEGREES]
 
     def evaluate(self, batch: Graph) -> Any:
-        similarity = self.similarity(batch, rounds=FINAL_ROUNDS if self.trainer.testing else 1)
+        is_test = self._trainer is not None and self.trainer.testing
+        similarity = self.similarity(batch, rounds=FINAL_ROUNDS if is_test else 1)
         if self._is_fitting and isinstance(similarity, Vectors):
             # A match that scores below nearly all of validation's is more likely none.
             self.slack.copy_(

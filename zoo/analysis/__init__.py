@@ -1,0 +1,1 @@
+"""What a graph is like before training, and what became of a run."""
