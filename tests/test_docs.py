@@ -12,6 +12,7 @@ from tests.links import link_frame
 from tests.pairs import pair_frames
 from tests.support import ROOT, results
 from zoo import registry
+from zoo.cli.catalogue import reference
 
 
 def blocks(page, language):
@@ -90,3 +91,7 @@ def test_the_plugin_is_the_example_package(follow):
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_reference_is_that_of_the_registry():
+    assert (ROOT / "docs" / "reference.md").read_text() == reference()

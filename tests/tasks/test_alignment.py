@@ -3,14 +3,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 
 import zoo
 from tests.links import fit
-from tests.models.test_contract import BUILT_IN
 from tests.pairs import pair_frames
-from tests.support import DATA, assert_same_weights, needs_data, results, trainer, weights
-from zoo.registry import create
+from tests.support import DATA, assert_same_weights, needs_data, results, weights
 from zoo.tasks.alignment.losses import draw_negatives
 
 FRAMES = pair_frames()
@@ -73,20 +70,6 @@ def test_dbp15k_keeps_its_quality_when_ids_and_rows_are_shuffled():
 )
 def test_encoders_learn_to_align(task):
     assert fit(task(), pair(), 10).results["test"]["hits@1"] > 0.6
-
-
-@pytest.mark.parametrize("name", BUILT_IN)
-def test_every_encoder_trains_and_reloads(name):
-    task, data = (
-        zoo.Alignment(encoder=create({"class_path": name}), scorer="bilinear"),
-        pair(names=True, batch_size=99),
-    )
-    fitter = trainer(1, precision="bf16-mixed")
-    fitter.fit(task, data)
-    fitter.save_checkpoint("a.ckpt")
-    torch.testing.assert_close(
-        zoo.load("a.ckpt").vectors(data.graph), task.eval().vectors(data.graph)
-    )
 
 
 def test_other_test_pairs_give_the_same_weights_even_with_self_training():

@@ -4,6 +4,7 @@ import argparse
 import inspect
 import json
 import textwrap
+from collections.abc import Iterator
 from typing import Literal, get_args, get_origin
 
 import docstring_parser
@@ -33,8 +34,57 @@ def describe_command(words: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="zoo describe")
     parser.add_argument("name", help="a model, task or data module, as `zoo list` names it")
     cls = find(_parse(parser, words).name)
-    own, prefix = docstring_parser.parse(cls.__doc__ or ""), _PREFIXES[cls.kind]
-    print(f"--{prefix} {cls.__name__}\n\n{(own.description or '').strip()}\n")
+    prefix = _PREFIXES[cls.kind]
+    print(f"--{prefix} {cls.__name__}\n\n{_description(cls)}\n")
+    for name, default, choices, meaning in _options(cls):
+        print(f"  --{prefix}.{name} {default}" + (f"  [{choices}]" if choices else ""))
+        if meaning:
+            print(textwrap.indent(textwrap.fill(meaning, 90), " " * 6))
+
+
+def reference() -> str:
+    """Every built-in part's options in Markdown. Those of a parent class are listed there alone."""
+    lines = [
+        "# Reference",
+        "",
+        "Generated from the registry. `zoo describe NAME` lists a part's options.",
+    ]
+    for group, kinds in _GROUPS.items():
+        lines += ["", f"## {group.title()}"]
+        built_in = [cls for cls in parts(*kinds).values() if cls.__module__.startswith("zoo.")]
+        parents = [each for cls in built_in for each in _parents(cls) if each not in built_in]
+        for cls in dict.fromkeys([*built_in, *parents]):
+            lines += ["", f"### {cls.__name__}", "", _description(cls)]
+            own = inspect.signature(cls.__init__).parameters if "__init__" in vars(cls) else {}
+            if rows := [row for row in _options(cls) if row[0] in own]:
+                lines += ["", "| Option | Default | Choices | Meaning |", "|---|---|---|---|"]
+                lines += [
+                    f"| `{name}` | `{default}` | {choices} | {meaning} |"
+                    for name, default, choices, meaning in rows
+                ]
+            if links := [f"[{each.__name__}](#{each.__name__.lower()})" for each in _parents(cls)]:
+                lines += ["", f"Also takes the options of {', '.join(links)}."]
+    return "\n".join(lines) + "\n"
+
+
+def _parents(cls: type) -> list[type]:
+    """Those from which it takes options."""
+    own = set(inspect.signature(cls.__init__).parameters) if "__init__" in vars(cls) else set()  # type: ignore[misc]
+    taken = set(parameters(cls)) - own
+    with_options = [
+        each for each in cls.__mro__[1:] if issubclass(each, Part) and "__init__" in vars(each)
+    ]
+    return [
+        each for each in with_options if taken & set(inspect.signature(each.__init__).parameters)
+    ]
+
+
+def _description(cls: type) -> str:
+    return (docstring_parser.parse(cls.__doc__ or "").description or "").strip()
+
+
+def _options(cls: type) -> Iterator[tuple[str, str, str, str]]:
+    """Each one's name, default, choices and meaning."""
     meanings = {
         argument.arg_name: " ".join((argument.description or "").split())
         for owner in reversed(cls.__mro__)
@@ -44,10 +94,12 @@ def describe_command(words: list[str]) -> None:
     for name, parameter in parameters(cls).items():
         required = parameter.default is inspect.Parameter.empty
         default = "(required)" if required else json.dumps(plain(parameter.default)).strip('"')
-        choices = ", ".join(_choices(parameter.annotation))
-        print(f"  --{prefix}.{name} {default}" + (f"  [{choices}]" if choices else ""))
-        if meanings.get(name):
-            print(textwrap.indent(textwrap.fill(meanings[name], 90), " " * 6))
+        yield (
+            name,
+            default,
+            ", ".join(dict.fromkeys(_choices(parameter.annotation))),
+            meanings.get(name, ""),
+        )
 
 
 def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:

@@ -12,6 +12,7 @@ from zoo.graph import Graph, GraphInfo, normalized_adjacency
 from zoo.graph.contexts import ROLES, ContextKind, Contexts, Paths
 from zoo.models.base import Encoder
 from zoo.models.layers import Dropout, Linear
+from zoo.models.transformer import TransformerLayer
 from zoo.ops import Pattern, SparseMatrix
 from zoo.options import DropRate, NonNegative, SearchSpace, Size
 from zoo.registry import register
@@ -35,31 +36,6 @@ class Tokens(NamedTuple):
     nodes: Tensor
     real: Tensor
     vectors: list[Tensor]
-
-
-class _Layer(nn.Module):
-    """BERT's block, with each norm after its sum."""
-
-    def __init__(self, width: int, inner: int, heads: int, dropouts: tuple[float, float]) -> None:
-        super().__init__()
-        self.heads, (self.dropout, self.attention_dropout) = heads, dropouts
-        self.qkv, self.mix = nn.Linear(width, 3 * width), nn.Linear(width, width)
-        self.up, self.down = nn.Linear(width, inner), nn.Linear(inner, width)
-        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2))
-        for layer in (self.qkv, self.mix, self.up, self.down):
-            nn.init.normal_(layer.weight, std=0.02)
-            nn.init.zeros_(layer.bias)
-
-    def forward(self, h: Tensor, bias: Tensor) -> Tensor:
-        # Each is [sequences, heads, length, width / heads].
-        q, k, v = self.qkv(h).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        weights = (q @ k.mT).mul_(q.size(3) ** -0.5).add_(bias).softmax(3)
-        heard = ops.dropout(weights, self.attention_dropout, self.training) @ v
-        heard = self.mix(heard.transpose(1, 2).flatten(2))
-        h = self.norms[0](h + ops.dropout(heard, self.dropout, self.training))
-        thought = self.down(F.gelu(self.up(h)))
-        out: Tensor = self.norms[1](h + ops.dropout(thought, self.dropout, self.training))
-        return out
 
 
 class _Embedding(nn.Module):
@@ -180,7 +156,8 @@ class GraphBert(Encoder):
             self.bias = nn.Parameter(torch.zeros(len(self.relations), self.heads))
         self.raw = Linear(info.num_node_features, width) if self.residual else None
         self.blocks = nn.ModuleList(
-            _Layer(width, expansion * width, self.heads, self.dropouts) for _ in range(layers)
+            TransformerLayer(width, expansion * width, self.heads, self.dropouts)
+            for _ in range(layers)
         )
 
     def prepare(self, graph: Graph) -> dict[str, Tensor]:

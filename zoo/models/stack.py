@@ -1,7 +1,6 @@
 """The layer stack that the built-in encoders share."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import ClassVar, Literal
 
 import torch
@@ -13,7 +12,7 @@ from zoo.graph import Graph, GraphInfo, keep_edges
 from zoo.models.base import Encoder
 from zoo.models.conv import Conv, Ending, Step
 from zoo.models.layers import Input, Linear
-from zoo.models.sweep import reach, swept
+from zoo.models.layerwise import layer_by_layer
 from zoo.models.virtual_node import VirtualNode
 from zoo.ops import Features
 from zoo.options import DropRate, SearchSpace, Size
@@ -147,73 +146,27 @@ class Stack(Encoder):
 
     def layer_outputs(self, graph: Graph) -> list[Tensor]:
         outputs, step = self._run_blocks(graph)
-        ending = [self.end(self._combine(outputs), step, None)] if self.end.hops else []
+        ending = [self.end(self.combine(outputs), step, None)] if self.end.hops else []
         return [*map(ops.dense, outputs[1:]), *ending]
 
     def sweep(
         self, graph: Graph, nodes: Tensor, head: Linear | None, device: torch.device
     ) -> Tensor:
-        """Layer by layer, each on the nodes that the later ones read."""
-        wanted = [reach(graph, nodes, self.end.hops)]
-        for hops in reversed(self.block_hops):
-            wanted.insert(0, reach(graph, wanted[0], hops))
-        # What each layer gave, with a row for every node. None stands for the features.
-        stored: list[Tensor | None] = [None]
-        if self.project_input:
-            stored = [
-                swept(
-                    lambda part: ops.dense(self._start(part)),
-                    graph,
-                    wanted[0],
-                    0,
-                    device,
-                    in_place=True,
-                )
-            ]
+        return layer_by_layer(self, graph, nodes, head, device)
 
-        def read(layer: int, part: Graph) -> Features:
-            if (rows := stored[layer]) is None:
-                return self._start(part)
-            return rows.index_select(0, part.origin.to(rows.device)).to(device)
-
-        def block(index: int, part: Graph) -> Tensor:
-            x = read(index, part)
-            initial = x if stored[0] is None or not index else read(0, part)
-            out: Tensor = self.blocks[index](x, Step(part, 0, initial))
-            return out
-
-        def end(part: Graph) -> Tensor:
-            layers = range(len(stored)) if self.jump else [len(stored) - 1]
-            x = self._combine([read(max(n, bool(self.jump)), part) for n in layers])
-            out: Tensor = self.end(x, Step(part, None if "sweep" in part else 0, x), head)
-            return out
-
-        for index, hops in enumerate(self.block_hops):
-            how = {"features": stored[index] is None, "in_place": True}
-            stored.append(
-                swept(partial(block, index), graph, wanted[index + 1], hops, device, **how)
-            )
-            if index and not self.jump:
-                stored[index] = None
-        if self.end.hops > 1 and len(wanted[-1]) > graph.num_nodes / 4:
-            # Many hops follow the head, on vectors no wider than its output.
-            whole = graph.replace(origin=torch.arange(graph.num_nodes)).to(device)
-            return end(whole)[nodes]
-        return swept(end, graph, nodes, self.end.hops, device, features=stored[-1] is None)
-
-    def _start(self, graph: Graph) -> Features:
+    def start(self, graph: Graph) -> Features:
         x: Features = self.input(graph, graph.within(self.hops))
         return _activation(self.activation)(ops.dense(x)) if self.project_input else x
 
     def _finish(self, graph: Graph, head: Linear | None) -> Tensor:
         outputs, step = self._run_blocks(graph)
-        out: Tensor = self.end(self._combine(outputs), step, head)
+        out: Tensor = self.end(self.combine(outputs), step, head)
         return out
 
     def _run_blocks(self, graph: Graph) -> tuple[list[Features], Step]:
         """The input and each block's output, and the step at which the ending stands."""
         graph = self.sampled(graph) if self.training else graph
-        x = self._start(graph)
+        x = self.start(graph)
         step = Step(graph, self.hops, x)
         outputs = [
             ops.dropout(ops.dense(x), self.dropout, self.training) if self.project_input else x
@@ -227,7 +180,7 @@ class Stack(Encoder):
             outputs.append(h)
         return outputs, step.before(-self.end.hops)
 
-    def _combine(self, outputs: list[Features]) -> Features:
+    def combine(self, outputs: list[Features]) -> Features:
         if self.jump is None:
             return outputs[-1]
         rows = outputs[-1].shape[0]

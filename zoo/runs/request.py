@@ -47,7 +47,7 @@ def outputs(
             for batch in data.predict_dataloader():
                 with torch.no_grad(), trainer.precision_plugin.forward_context():
                     moved = data.transfer_batch_to_device(batch, task.device, 0)
-                    out = task.predict_step(moved, 0).cpu()
+                    out = task.predict_step(moved, 0).detach().cpu()
                 yield out
     finally:
         task.predicts_vectors = False

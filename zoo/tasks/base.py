@@ -21,6 +21,7 @@ from zoo.registry import Part, Spec, create, is_spec, parts
 from zoo.tasks.checkpoint import FORMAT, read_checkpoint
 from zoo.tasks.divergence import diverged
 from zoo.tasks.gathering import gathered
+from zoo.tasks.mismatch import refuse_unlike
 from zoo.tasks.objectives import Objective, lower_is_better
 from zoo.tasks.optimization import Optimizer, Schedule, make_optimizer, rate_factor
 from zoo.tasks.pretrained import Pretrained, freeze
@@ -218,6 +219,8 @@ class Task(Part, LightningModule):
             if self.trainable_layers is not None:
                 self._frozen_norms = freeze(self.encoder, self.trainable_layers)
         self.build_head(info)
+        if self.automatic_optimization and not any(p.requires_grad for p in self.parameters()):
+            raise UserError(f"{type(self.encoder).__name__} has no weights to train in this task.")
         self.info = info
 
     def _take_defaults(self, info: GraphInfo) -> None:
@@ -281,17 +284,8 @@ class Task(Part, LightningModule):
                 f"This {type(self.model).__name__} knows only the nodes it was trained on, so it "
                 "cannot embed others. GraphSAGE can, as can any encoder without id_embeddings."
             )
-        names = ["num_node_features"]
-        names += ["num_edge_features"] * ("edge_attr" in self.model.uses)
-        names += ["num_relations"] * ("edge_type" in self.model.uses)
-        names += ["label_kind", "label_names"] * (labels and self.target is not None)
-        names += ["window", "num_channels"] + ["horizon", "forecast_channels"] * (
-            built is self.info
-        )
-        names += ["link_types"] * (len(built.link_types) > 1 and built is self.info)
-        for name in names:
-            if (before := getattr(built, name)) != (now := getattr(given, name)):
-                raise UserError(f"{name}: the model was trained on {before}, but this has {now}.")
+        supervised = labels and self.target is not None
+        refuse_unlike(built, given, self.model.uses, supervised, same_task=built is self.info)
 
     def training_step(self, batch: Graph, batch_idx: int) -> Tensor | None:
         if self.method is not None:
@@ -367,8 +361,6 @@ class Task(Part, LightningModule):
             for p in self.parameters()
             if p.requires_grad
         }
-        if not settings:
-            raise UserError(f"{type(self.encoder).__name__} has no weights to train in this task.")
         # Lightning cannot clip the gradients of a fused optimizer in mixed precision.
         return make_optimizer(self.optimizer, settings, not self.trainer.gradient_clip_val)
 

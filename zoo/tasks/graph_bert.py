@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
@@ -10,39 +10,17 @@ from torch.nn import functional as F
 
 from zoo import ops
 from zoo.errors import UserError
-from zoo.graph import Graph, GraphInfo, Needs, keep_edges, normalized_adjacency
+from zoo.graph import Graph, GraphInfo, Needs, normalized_adjacency
 from zoo.models import GraphBert, Linear
 from zoo.models.graph_bert import Tokens
-from zoo.ops import Features, SparseMatrix
 from zoo.ops.contexts import are_linked
 from zoo.ops.dispatch import widened
 from zoo.options import DropRate, NonNegative, Positive, SearchSpace
 from zoo.registry import Spec, register
 from zoo.tasks.base import Task
+from zoo.tasks.masking import Masked, mask
 from zoo.tasks.optimization import Optimizer, Schedule
 from zoo.tasks.reconstruction import Reconstruction
-
-_SCATTER = -0x61C8864680B583EB
-
-
-class Masked(NamedTuple):
-    """A graph with some of it taken out, and what was.
-
-    Attributes:
-        graph: What the encoder reads. Its contexts are made from it alone.
-        features: The hidden values, of the stage's own nodes.
-        entries: For dense features with single values hidden, which those are.
-        asked: Which nodes have hidden values to recover.
-        edges: The hidden edges, in both directions.
-        is_own: Which nodes are the stage's.
-    """
-
-    graph: Graph
-    features: Features
-    entries: Tensor | None
-    asked: Tensor
-    edges: Tensor
-    is_own: Tensor
 
 
 @register
@@ -181,38 +159,8 @@ class GraphBertPretraining(Task):
         return kept[1]
 
     def masked(self, batch: Graph, generator: torch.Generator) -> Masked:
-        x, count, device = batch.features, batch.num_nodes, batch.edge_index.device
-        assert x is not None
-
-        def drawn(*shape: int) -> Tensor:
-            return (torch.rand(shape, generator=generator) < self.rates[0]).to(device)
-
-        is_own = torch.zeros(count, dtype=torch.bool, device=device)
-        is_own[batch.known_index] = True
-        is_masked, entries = torch.zeros_like(is_own), None
-        if self.masks_nodes:
-            asked = is_masked = drawn(count) if self.training else drawn(count) | is_own
-            hidden = is_masked[x.pattern.row] if isinstance(x, SparseMatrix) else is_masked[:, None]
-        elif isinstance(x, SparseMatrix):
-            hidden = drawn(len(x.values))
-            asked = is_masked.index_fill(0, x.pattern.row[hidden].long(), True)
-        else:
-            entries = hidden = drawn(*x.shape)
-            asked = hidden.any(1)
-        # A hash of its two ends decides, so an edge goes with its reverse and its repeats.
-        codes = torch.randint(1 << 62, (count,), generator=generator).to(device)[batch.edge_index]
-        luck = ((codes[0] + codes[1]) * _SCATTER >> 20) % (1 << 20) / (1 << 20)
-        gone = luck < self.rates[1]
-        graph = keep_edges(batch, ~gone).replace(x=_part(x, ~hidden), is_masked=is_masked)
-        graph, edges = graph.replace(**self.bert.prepare(graph)), batch.edge_index[:, gone]
-        return Masked(
-            graph,
-            _part(x, hidden),
-            entries,
-            asked & is_own,
-            torch.cat([edges, edges.flip(0)], 1),
-            is_own,
-        )
+        how = {"whole_nodes": self.masks_nodes, "training": self.training}
+        return mask(batch, self.bert.prepare, generator, rates=self.rates, **how)
 
     def _feature_loss(self, masked: Masked, tokens: Tokens) -> Tensor:
         chosen = masked.asked[tokens.nodes] & tokens.real
@@ -256,11 +204,3 @@ class GraphBertPretraining(Task):
 
 def _identity(graph: Graph) -> object:
     return object()
-
-
-def _part(x: Features, kept: Tensor) -> Features:
-    """With zeros elsewhere. A sparse matrix loses those entries, whose places would tell."""
-    if isinstance(x, Tensor):
-        return x * kept
-    pattern = x.pattern
-    return SparseMatrix.from_entries(pattern.row[kept], pattern.col[kept], x.values[kept], x.shape)

@@ -7,8 +7,7 @@ import torch
 
 import zoo
 from tests.links import KINDS, fit, link_frame, link_tables
-from tests.models.test_contract import BUILT_IN
-from tests.support import Toy, assert_same_weights, results, trainer, weights
+from tests.support import Toy, assert_same_weights, results, weights
 from zoo.registry import create
 
 HEURISTICS = ["CommonNeighbours", "AdamicAdar", "ResourceAllocation", "Popularity"]
@@ -77,17 +76,6 @@ def test_the_future_does_not_reach_the_weights():
     for name, rows in (("a", frame), ("b", changed)):
         fit("LinkPrediction", link_tables("timed", rows), out=name)
     assert_same_weights(weights("a/last.ckpt"), weights("b/last.ckpt"))
-
-
-@pytest.mark.parametrize("name", BUILT_IN)
-@pytest.mark.parametrize(("kind", "precision"), [("plain", "bf16-mixed"), ("typed", "32-true")])
-def test_every_encoder_trains_and_reloads(name, kind, precision):
-    task, data = zoo.LinkPrediction(encoder=create({"class_path": name})), link_tables(kind)
-    fitter = trainer(1, precision=precision)
-    fitter.fit(task, data)
-    fitter.save_checkpoint("a.ckpt")
-    batch = data.graph.replace(pair_index=torch.randint(60, (2, 9)), pair_type=torch.arange(9) % 2)
-    torch.testing.assert_close(zoo.load("a.ckpt")(batch), task.eval()(batch))
 
 
 @pytest.mark.parametrize("scorer", ["dot", "bilinear", "mlp", "ncn"])

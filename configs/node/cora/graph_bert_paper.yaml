@@ -1,0 +1,17 @@
+# To start from a run of pretrain/cora/graph_bert_paper, add --model.pretrained RUN.
+patience: 50
+model:
+  class_path: NodeClassification
+  init_args:
+    lr: 0.003
+    weight_decay: 0.1
+    encoder:
+      class_path: GraphBert
+      init_args:
+        contexts: intimacy
+        residual: graph_raw
+        dropout: 0.3
+        input_dropout: 0.8
+        node_dropout: 0.3
+data: {class_path: Planetoid, init_args: {name: Cora}}
+trainer: {max_epochs: 250}

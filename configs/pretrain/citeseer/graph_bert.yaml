@@ -1,0 +1,8 @@
+model:
+  class_path: GraphBertPretraining
+  init_args:
+    encoder:
+      class_path: GraphBert
+      init_args: {residual: graph_raw, input_dropout: 0.3}
+data: {class_path: Planetoid, init_args: {name: CiteSeer}}
+trainer: {max_epochs: 30}
