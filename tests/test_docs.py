@@ -42,7 +42,7 @@ def test_the_guide_ends_with_predictions_for_new_nodes(follow):
 
 
 @pytest.mark.parametrize(
-    ("page", "made"), [("training.md", "runs/b"), ("leaderboards.md", "tuned")]
+    ("page", "made"), [("training.md", "runs/b"), ("leaderboards.md", "tuned"), ("graph-bert.md", "clusters"), ("large-graphs.md", "sampled"), ("diagnosis.md", "run")]
 )
 def test_the_commands_run(follow, page, made):
     follow(page, " --trainer.max_epochs 3")
@@ -86,7 +86,7 @@ def test_the_plugin_is_the_example_package(follow):
 
 
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted((ROOT / "docs").iterdir())], ids=lambda page: page.name
+    "page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda page: page.name
 )
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
