@@ -18,7 +18,7 @@ import torch
 
 import zoo
 
-CLASSES, FEATURES, EPOCHS, PART = 8, 64, 3, 500_000
+CLASSES, FEATURES, EPOCHS, PART = 8, 64, 10, 500_000
 
 
 @zoo.register
@@ -77,5 +77,6 @@ if __name__ == "__main__":
     timed(folder, "predict", f"--ckpt_path={run}", f"--output={output}")
     found = pd.read_parquet(output, columns=["id", "prediction"]).astype(int)
     print(
-        f"{len(found):,} predictions, accuracy {(found.id % CLASSES == found.prediction).mean():.4f}"
+        f"{len(found):,} predictions, accuracy "
+        f"{(found.id % CLASSES == found.prediction).mean():.4f}"
     )

@@ -42,7 +42,14 @@ def test_the_guide_ends_with_predictions_for_new_nodes(follow):
 
 
 @pytest.mark.parametrize(
-    ("page", "made"), [("training.md", "runs/b"), ("leaderboards.md", "tuned"), ("graph-bert.md", "clusters"), ("large-graphs.md", "sampled"), ("diagnosis.md", "run")]
+    ("page", "made"),
+    [
+        ("training.md", "runs/b"),
+        ("leaderboards.md", "tuned"),
+        ("graph-bert.md", "clusters"),
+        ("large-graphs.md", "sampled"),
+        ("diagnosis.md", "run"),
+    ],
 )
 def test_the_commands_run(follow, page, made):
     follow(page, " --trainer.max_epochs 3")

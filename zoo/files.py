@@ -46,8 +46,18 @@ def atomic(path: Path) -> Iterator[Path]:
     try:
         yield scratch
         scratch.replace(path)
+    except OSError as error:
+        # A full disk names no file.
+        if error.errno and not error.filename:
+            raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
+        raise
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def is_scratch(path: Path) -> bool:
+    """Whether `atomic` left it, in a process that was killed."""
+    return bool(re.match(r"\.[0-9a-f]{8}\.", path.name)) and path.is_file()
 
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:

@@ -17,7 +17,9 @@ def given(arguments):
     return {k: HERE / "tables" / v if str(v).endswith(".csv") else v for k, v in arguments.items()}
 
 
-@pytest.mark.parametrize("file", sorted(HERE.glob("*/*.ckpt")), ids=lambda file: f"{file.parent.name}/{file.stem}")
+@pytest.mark.parametrize(
+    "file", sorted(HERE.glob("*/*.ckpt")), ids=lambda file: f"{file.parent.name}/{file.stem}"
+)
 def test_a_released_checkpoint_gives_the_same_output(file):
     asked = json.loads(file.with_suffix(".json").read_text())
     found = getattr(zoo, asked["command"])(file, **given(asked["arguments"]))

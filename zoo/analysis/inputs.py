@@ -92,7 +92,8 @@ def check_balance(page: Page, labels: Labels, parts: Split, units: str) -> None:
     elif is_one and counts.max() > _IMBALANCE * counts.min():
         page.find(
             "imbalance",
-            f"The largest class has {counts.max() / counts.min():.0f} times the labels of the smallest.",
+            f"The largest class has {counts.max() / counts.min():.0f} times the labels "
+            "of the smallest.",
             "Select by --model.monitor macro_f1, and try --model.class_weights balanced.",
         )
 
@@ -141,7 +142,8 @@ def check_twins(page: Page, x: Features, parts: Split) -> None:
         page.find(
             "split_overlap",
             f"{share:.0%} of the held-out nodes have exactly the features of a training node.",
-            "If they are copies, the scores will be too good. Remove them, or split by --data.group.",
+            "If they are copies, the scores will be too good. Remove them, or split "
+            "by --data.group.",
         )
 
 
@@ -174,6 +176,8 @@ def check_neighbours(page: Page, graph: Graph, labels: Labels, known: Tensor) ->
     if len(confined := ((apart > 0.9) & (pieces <= 3) & (y.bincount() > 3)).nonzero()[:, 0]):
         page.find(
             "confined_class",
-            f"{some([labels.names[n] for n in confined])}: nearly all of the class lies in a small component.",
-            "A model learns the component and not the class. Split by --data.group, or link it to the rest.",
+            f"{some([labels.names[n] for n in confined])}: nearly all of the class lies in a "
+            "small component.",
+            "A model learns the component and not the class. Split by --data.group, or link "
+            "it to the rest.",
         )

@@ -93,7 +93,8 @@ def _one_graph(page: Page, data: OneGraph, targets: list[Target], choices: list[
         weigh_edges(page, data, NodeClassification if target == "classes" else NodeRegression)
     else:
         page.summary.append(
-            "There are no labels to judge the edges by. To predict edges, try: zoo fit --model LinkPrediction."
+            "There are no labels to judge the edges by. To predict edges, try: zoo fit --model "
+            "LinkPrediction."
         )
 
 
@@ -102,7 +103,10 @@ def _check_own_split(page: Page, data: OneGraph) -> None:
         if masks := data.source.own_splits():
             shared = int((torch.stack([masks[stage] for stage in STAGES]).sum(0) > 1).any(1).sum())
             if shared:
-                text = f"{shared:,} nodes are in two parts of the data's own split, which zoo fit refuses."
+                text = (
+                    f"{shared:,} nodes are in two parts of the data's own split, which "
+                    "zoo fit refuses."
+                )
                 page.find("split_overlap", text, "Mend it. This page uses --data.split random.")
                 data.split = "random"
 
@@ -187,7 +191,8 @@ def _signals(page: Page, data: SignalTables, targets: list[Target]) -> None:
         )
     if target is None:
         page.summary.append(
-            "Try first: zoo fit --model Forecasting. With --model.encoder MLP it shows what the edges add."
+            "Try first: zoo fit --model Forecasting. With --model.encoder MLP it shows what "
+            "the edges add."
         )
     else:
         weigh_edges(page, data, GraphClassification if target == "classes" else GraphRegression)

@@ -117,7 +117,8 @@ def _classes(
         page.find(
             "one_class",
             f"It predicts only {names[int(chosen.argmax())]}.",
-            "Try --model.class_weights balanced and --model.monitor macro_f1, or a lower --model.lr.",
+            "Try --model.class_weights balanced and --model.monitor macro_f1, or a "
+            "lower --model.lr.",
         )
     order = confidence.argsort(descending=True, stable=True)
     wrong, surest = guess != y, order[: len(y) // 3]
@@ -140,7 +141,8 @@ def _classes(
         page.find(
             "wrong_labels",
             f"Even its most confident third of predictions disagree with {rate:.0%} of the labels.",
-            "Many labels may be wrong. Check the listed ones by hand, and add --model.label_smoothing 0.1.",
+            "Many labels may be wrong. Check the listed ones by hand, and add "
+            "--model.label_smoothing 0.1.",
         )
     return worst
 

@@ -75,7 +75,8 @@ def _check_reach(page: Page, graph: Graph, hops: int | None) -> None:
     if hops and len(steps := steps[steps < 100]) and (usual := int(steps.median())) > 4 * hops:
         page.find(
             "short_reach",
-            f"The vectors stay distinct, but it looks {hops} hops far and two nodes are usually {usual} apart.",
+            f"The vectors stay distinct, but it looks {hops} hops far and two nodes are usually "
+            f"{usual} apart.",
             "If the label depends on distant nodes, try APPNP, GCNII or --data.rewire shortcuts.",
         )
 
@@ -89,7 +90,10 @@ def _draw_mistakes(page: Page, data: OneGraph, graph: Graph, stage: Stage, nodes
     classes = torch.full((data.source.num_nodes,), -1)
     if labels.kind == "class":
         classes[readable] = labels.values[readable]
-    caption = "Each in the middle, with up to ten neighbours. Grey ones have no class that this page may read."
+    caption = (
+        "Each in the middle, with up to ten neighbours. Grey ones have no class that this "
+        "page may read."
+    )
     with page.figure("Those mistakes among their neighbours", caption, (2, _DRAWN // 2), 5) as grid:
         for axes in grid.flat:
             axes.set(xlim=(-1.6, 1.6), ylim=(-1.3, 1.3))

@@ -67,7 +67,10 @@ def _popularity(
     top = nodes[scores.view(len(asked), -1).topk(min(_TOP, len(nodes))).indices]
     least = degree[nodes].float().quantile(_POPULAR)
     shares = [(degree[each] > least).float().mean() for each in (top, targets)]
-    caption = f"The share that goes to the 5% of nodes with the most links: of the top {_TOP} among {len(nodes):,} random candidates, and of the true links."
+    caption = (
+        f"The share that goes to the 5% of nodes with the most links: of the top {_TOP} among "
+        f"{len(nodes):,} random candidates, and of the true links."
+    )
     page.listed(
         "Popularity bias",
         dict(zip(("suggested_popular", "truly_popular"), shares, strict=True)),
@@ -76,7 +79,8 @@ def _popularity(
     if shares[0] > max(2 * shares[1], shares[1] + 0.3):
         page.find(
             "popularity_bias",
-            f"{shares[0]:.0%} of its suggestions are popular nodes, against {shares[1]:.0%} of the true links.",
+            f"{shares[0]:.0%} of its suggestions are popular nodes, against {shares[1]:.0%} of "
+            "the true links.",
             "Train with --model.negatives degree or mixed.",
         )
 

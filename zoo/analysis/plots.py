@@ -42,7 +42,8 @@ def layer_similarity(page: Page, encoder: Encoder, layers: Sequence[Tensor]) -> 
     """Tells whether the vectors end up alike."""
     page.facts["layer_similarity"] = cosines = [similarity(h) for h in layers]
     caption = (
-        "The mean cosine between 100 nodes' vectors. A rise to the line is over-smoothing. If it stays low "
+        "The mean cosine between 100 nodes' vectors. A rise to the line is over-smoothing. "
+        "If it stays low "
         "and the score is poor, what the nodes need may lie too many hops away."
     )
     with page.figure("Similarity layer by layer", caption) as axes:
@@ -51,7 +52,10 @@ def layer_similarity(page: Page, encoder: Encoder, layers: Sequence[Tensor]) -> 
         axes.set(xlabel="layer", ylabel="cosine", ylim=(min(0, *cosines) - 0.03, 1.03))
         axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
     if is_smooth := bool(cosines) and cosines[-1] > encoder.smooth_above:
-        text = f"Over-smoothing: after layer {len(cosines)}, the nodes' vectors have a mean cosine of {cosines[-1]:.3f}."
+        text = (
+            f"Over-smoothing: after layer {len(cosines)}, the nodes' vectors have a mean cosine "
+            f"of {cosines[-1]:.3f}."
+        )
         page.find("over_smoothing", text, REMEDY)
     return is_smooth
 

@@ -98,8 +98,10 @@ def _curves(page: Page, task: Task, folder: Path, chosen: int | None) -> None:
     if curve and curve[-1] > _OVERFIT * min(curve) > 0:
         page.find(
             "overfitting",
-            f"It overfits: by the chosen epoch, the validation loss had risen from {min(curve):.3g} to {curve[-1]:.3g}.",
-            "Its confidence is too high. Raise the dropout or --model.weight_decay, or use --model.monitor loss.",
+            "It overfits: by the chosen epoch, the validation loss had risen from "
+            f"{min(curve):.3g} to {curve[-1]:.3g}.",
+            "Its confidence is too high. Raise the dropout or --model.weight_decay, or use "
+            "--model.monitor loss.",
         )
 
 
@@ -157,7 +159,10 @@ def _forecasts(page: Page, task: Forecasting, data: SignalTables, batches: list[
         name: {"truth": y[:, n], "forecast": out[:, n]}
         for name, n in zip(names, nodes, strict=True)
     }
-    caption = f"{data.horizon} steps ahead, for the node with the least error, a middling one and the worst."
+    caption = (
+        f"{data.horizon} steps ahead, for the node with the least error, a middling one "
+        "and the worst."
+    )
     with page.figure("Forecast against truth", caption, (3, 1), 6) as grid:
         for axes, node, name in zip(grid.flat, nodes, names, strict=True):
             lines = axes.plot(y[:, node], "grey", out[:, node], "C0", linewidth=1)

@@ -70,26 +70,32 @@ def check_structure(
     if (share := facts["isolated"] / nodes) > _ISOLATED:
         page.find(
             "isolated_nodes",
-            f"{share:.0%} of the nodes have no neighbour, so a graph network sees only their own features.",
-            "Check the join that made the edges: loosen it with --data.key_match, or add --data.knn.",
+            f"{share:.0%} of the nodes have no neighbour, so a graph network sees only "
+            "their own features.",
+            "Check the join that made the edges: loosen it with --data.key_match, or "
+            "add --data.knn.",
         )
     elif parts == 1 and sizes.max() < _SCATTERED * nodes and len(sizes) > nodes / 50:
         page.find(
             "scattered",
-            f"The graph falls into {len(sizes):,} pieces, the largest with {sizes.max() / nodes:.0%} of the nodes.",
-            "Nothing travels between them. Add another relation, or treat each as a graph of a set.",
+            f"The graph falls into {len(sizes):,} pieces, the largest with "
+            f"{sizes.max() / nodes:.0%} of the nodes.",
+            "Nothing travels between them. Add another relation, or treat each as a "
+            "graph of a set.",
         )
     if parts == 1 and degree.max() > max(_HUB_SHARE * nodes, _HUB_FACTOR * facts["mean_degree"]):
         page.find(
             "hub",
             f"{name(top)[0]} is next to {degree.max() / nodes:.0%} of all nodes.",
-            "If it stands for a blank or a default value, remove it: it makes its neighbours look alike.",
+            "If it stands for a blank or a default value, remove it: it makes its "
+            "neighbours look alike.",
         )
     if facts["duplicate_edges"] > _REPEATED * len(links) and links.time is None:
         page.find(
             "duplicate_edges",
             f"{facts['duplicate_edges']:,} of {len(links):,} rows repeat an edge.",
-            "If they are events, name their time with --data.time, or count them into --data.weight.",
+            "If they are events, name their time with --data.time, or count them into "
+            "--data.weight.",
         )
     if facts["self_loops"] > _ONE_WAY * len(links):
         page.find(
@@ -100,7 +106,8 @@ def check_structure(
     if one_way > _ONE_WAY * len(shown):
         page.find(
             "one_way_edges",
-            f"{one_way / len(shown):.0%} of the edges have no reverse, so their sources hear nothing.",
+            f"{one_way / len(shown):.0%} of the edges have no reverse, so their "
+            "sources hear nothing.",
             "Unless that is meant, add the reverses: --data.reverse_edges, or --data.undirected.",
         )
     _check_relations(page, links)
@@ -131,7 +138,8 @@ def _check_relations(page: Page, links: Links) -> None:
     if (rare := counts[counts < _RARE]).sum() > len(links) / 5:
         page.find(
             "rare_relations",
-            f"{len(rare):,} relations have under {_RARE} edges each, and hold {rare.sum() / len(links):.0%} of all.",
+            f"{len(rare):,} relations have under {_RARE} edges each, and hold "
+            f"{rare.sum() / len(links):.0%} of all.",
             "RGCN merges them; to keep them apart, set --model.encoder.rare modulate.",
         )
 
@@ -143,5 +151,6 @@ def _check_weights(page: Page, weights: Tensor) -> None:
         page.find(
             "edge_weights",
             f"The edge weights have a median of {middle:g} and reach {high:g}.",
-            "They compete with each other and with a self-loop of 1. Take their logarithm, or scale them.",
+            "They compete with each other and with a self-loop of 1. Take their logarithm, "
+            "or scale them.",
         )

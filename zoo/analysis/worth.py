@@ -49,13 +49,17 @@ def weigh_edges(page: Page, data: DataModule, kind: type[Task]) -> None:
         {"model": model, name: scores[n, 0], "gain": gains[n, 0], "from": low[n], "to": high[n]}
         for n, model in enumerate(methods)
     ]
-    caption = f"On {len(scored):,} validation labels. The gains are over the first row, with 95% bootstrap intervals."
+    caption = (
+        f"On {len(scored):,} validation labels. The gains are over the first row, with 95% "
+        "bootstrap intervals."
+    )
     page.table("baselines", "Is the graph worth it?", rows, caption)
 
     best = 1 + int(low[1:].nan_to_num(-torch.inf).argmax())
     page.facts["graph_helps"] = helps = bool(low[best] > 0)
     figures = (
-        f"{name} {shown(scores[best, 0])} by {rows[best]['model']} against {shown(scores[0, 0])} by "
+        f"{name} {shown(scores[best, 0])} by {rows[best]['model']} against "
+        f"{shown(scores[0, 0])} by "
         f"{rows[0]['model']}, a gain of {shown(low[best])} to {shown(high[best])}"
     )
     page.summary.append(f"The graph {'helps' if helps else 'does not clearly help'}: {figures}.")
@@ -65,7 +69,8 @@ def weigh_edges(page: Page, data: DataModule, kind: type[Task]) -> None:
             "no_signal_in_edges",
             "The edges add nothing measurable to the nodes' own features."
             + " So few validation labels could hide a gain." * bool(is_open),
-            "Check that they join the right nodes, and try other relations before tuning a graph network.",
+            "Check that they join the right nodes, and try other relations before tuning a "
+            "graph network.",
         )
     if is_node:
         _count_against(page)

@@ -1,5 +1,6 @@
 """Opens a PyG dataset so that its processed files go to the cache, keyed by content."""
 
+import errno
 import inspect
 import shutil
 from functools import cached_property
@@ -39,18 +40,20 @@ def open_dataset(dataset_class: type, root: Path, **arguments: Any) -> Any:
             _download(self, super()._download)
 
         def _process(self) -> None:
-            # Without its marker, the folder was left by a process that was killed.
+            # Unless the marker has its files' sizes, the folder is unfinished or damaged.
             marker = Path(self.processed_dir) / "complete"
-            if not marker.exists():
+            if not marker.exists() or marker.read_text() != _sizes(marker):
                 shutil.rmtree(self.processed_dir, ignore_errors=True)
             try:
                 super()._process()
             except Exception as error:
+                if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EFBIG):
+                    raise OSError(error.errno, error.strerror, self.processed_dir) from error
                 raise UserError(
                     f"The files in {self.raw_dir} cannot be read ({error!r}). "
                     "Replace them, or remove them to download them again."
                 ) from error
-            marker.touch()
+            marker.write_text(_sizes(marker))
 
     # Some classes name their folders after themselves.
     Cached.__name__ = name
@@ -60,6 +63,10 @@ def open_dataset(dataset_class: type, root: Path, **arguments: Any) -> Any:
     )
     with FileLock(home / "lock"), containers:
         return Cached(**located, **arguments)
+
+
+def _sizes(marker: Path) -> str:
+    return repr(sorted((p.name, p.stat().st_size) for p in marker.parent.iterdir() if p != marker))
 
 
 def _download(dataset: Any, fetch: Any) -> None:

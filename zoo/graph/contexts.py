@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from zoo.graph.graph import Graph, structural
-from zoo.graph.structure import graph_of_node, pagerank, simple_pattern
+from zoo.graph.structure import graph_of_node, ordered_pattern, pagerank, simple_pattern
 from zoo.ops import Pattern, contexts
 from zoo.ops.similar import most_similar
 
@@ -95,9 +95,7 @@ def _degree(graph: Graph) -> Tensor:
 
 @structural
 def _outgoing(graph: Graph) -> Pattern:
-    nodes, (source, target) = graph.num_nodes, graph.edge_index
-    keys = (source * nodes + target).unique()
-    return Pattern.of_counts((keys // nodes).bincount(minlength=nodes), (keys % nodes).int(), nodes)
+    return ordered_pattern(graph.edge_index, graph.num_nodes)
 
 
 @structural

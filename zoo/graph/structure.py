@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from zoo.graph.graph import Graph, structural
-from zoo.ops import Pattern, SparseMatrix, spmm
+from zoo.ops import Pattern, SparseMatrix, distinct, spmm
 
 
 @structural
@@ -95,10 +95,15 @@ def undirected_adjacency(graph: Graph) -> SparseMatrix:
 @structural
 def simple_pattern(graph: Graph) -> Pattern:
     """Each node's distinct other neighbours, in order, whichever way the edges run."""
-    nodes, (source, target) = graph.num_nodes, graph.edge_index
-    keys = torch.cat([source * nodes + target, target * nodes + source])
-    keys = keys[(source != target).repeat(2)].unique()
-    return Pattern.of_counts((keys // nodes).bincount(minlength=nodes), (keys % nodes).int(), nodes)
+    edges = graph.edge_index[:, graph.edge_index[0] != graph.edge_index[1]]
+    return ordered_pattern(torch.cat([edges, edges.flip(0)], 1), graph.num_nodes)
+
+
+def ordered_pattern(ends: Tensor, count: int) -> Pattern:
+    """The distinct entries of `[2, entries]`, with each row's in order."""
+    keys = distinct(ends[0] * count + ends[1])
+    row = keys // count
+    return Pattern.of_counts(row.bincount(minlength=count), (keys - row * count).int(), count)
 
 
 @structural

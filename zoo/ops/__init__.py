@@ -8,7 +8,7 @@ from zoo.ops.dropout import dropout
 from zoo.ops.messages import rectified_sum
 from zoo.ops.norm import batch_norm_relu
 from zoo.ops.pair_vectors import PairTerms, pair_dots, pair_terms
-from zoo.ops.pairs import common_neighbours, contains, distances
+from zoo.ops.pairs import common_neighbours, contains, distances, distinct
 from zoo.ops.ranking import count_above
 from zoo.ops.relational import TypedEdges, modulated_sum, relational_product
 from zoo.ops.similar import leading_directions
@@ -31,6 +31,7 @@ __all__ = [
     "count_above",
     "dense",
     "distances",
+    "distinct",
     "dropout",
     "first_rows",
     "lasting",

@@ -1,16 +1,13 @@
 """Finds the nodes around a node, and how far apart they are. On the CPU; -1 pads a list."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import torch
 from numba import prange
 from torch import Tensor
-from tqdm import tqdm
 
-from zoo.ops.dispatch import Array, Kernel
+from zoo.ops.dispatch import Array, Kernel, in_parts
 from zoo.ops.intrinsics import draw_below
 from zoo.ops.pairs import contains
 from zoo.ops.sparse import Pattern
@@ -20,15 +17,6 @@ _RESTART = 0.15
 _TOLERANCE = 7e-5
 # So many nodes of a ring lead to the next, each by so many edges, or a hub would flood it.
 _EXPANDED, _FOLLOWED = 32, 256
-
-
-def in_parts(work: Callable[[slice], object], count: int, title: str) -> None:
-    """Share `range(count)` among torch's threads, with a bar on a terminal."""
-    size = max(512, count // 200)
-    spans = [slice(start, start + size) for start in range(0, count, size)]
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        done = pool.map(work, spans)
-        list(tqdm(done, title, len(spans), leave=False, disable=None, delay=1))
 
 
 def most_intimate(pattern: Pattern, nodes: Tensor, k: int) -> Tensor:

@@ -4,6 +4,7 @@ import functools
 import os
 import shutil
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib import import_module
@@ -16,6 +17,7 @@ import numba
 import numpy as np
 import torch
 from torch import Tensor
+from tqdm import tqdm
 
 Array = np.ndarray[Any, Any]
 
@@ -109,6 +111,19 @@ class Kernel:
         # Threads take rows as they come free, so that hubs do not leave one with all the work.
         with numba.parallel_chunksize(256):
             self.parallel(*arrays)
+
+
+def in_parts(work: Callable[[slice], object], count: int, title: str | None = None) -> None:
+    """Share `range(count)` among torch's threads, for serial kernels that need scratch space.
+
+    With a title, the parts are many, and a terminal shows a bar.
+    """
+    threads = torch.get_num_threads()
+    size = max(512, -(-count // (200 if title else threads)))
+    spans = [slice(start, start + size) for start in range(0, count, size)]
+    with ThreadPoolExecutor(threads) as pool:
+        done = pool.map(work, spans) if min(threads, len(spans)) > 1 else map(work, spans)
+        list(tqdm(done, title, len(spans), leave=False, disable=None, delay=1) if title else done)
 
 
 def _array(tensor: Tensor) -> Array:

@@ -5,8 +5,15 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from zoo.ops.dispatch import Array, Kernel, has_kernel
+from zoo.ops.dispatch import Array, Kernel, has_kernel, in_parts
 from zoo.ops.sparse import Pattern
+
+
+def distinct(keys: Tensor) -> Tensor:
+    """`keys.unique()`. NumPy's sort is vectorised, and several times as fast on the CPU."""
+    ordered = torch.from_numpy(np.sort(keys.numpy())) if keys.is_cpu else keys.sort().values
+    unique: Tensor = ordered.unique_consecutive()
+    return unique
 
 
 def contains(ordered: Tensor, keys: Tensor) -> Tensor:
@@ -43,8 +50,9 @@ def distances(pattern: Pattern, pairs: Tensor, cap: int, direct: bool = True) ->
         direct: Whether the edge between the two ends is a path.
     """
     out = torch.empty(pairs.size(1), dtype=torch.int64)
-    arrays = (pattern.rowptr.cpu(), pattern.col.cpu(), pairs.cpu())
-    _meet(*arrays, cap, direct, out, work=0)
+    arrays = (pattern.rowptr.cpu(), pattern.col.cpu())
+    ends = pairs.cpu()
+    in_parts(lambda part: _meet(*arrays, ends[:, part], cap, direct, out[part], work=0), len(out))
     return out.to(pairs.device)
 
 

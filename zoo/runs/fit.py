@@ -84,7 +84,9 @@ def parse_fit(options: Sequence[Option]) -> ZooCLI:
 
 def run(cli: ZooCLI, **wandb_settings: Any) -> Run:
     task, data, config = cli.model, cli.datamodule, cli.config
-    in_place = config.ckpt_path is not None and config.out == config.ckpt_path.parent
+    in_place = cli.restarts or (
+        config.ckpt_path is not None and config.out == config.ckpt_path.parent
+    )
     data.trainer = cli.make_trainer()
     if not data.trainer.is_global_zero:
         _follow(cli)

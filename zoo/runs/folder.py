@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from zoo.errors import UserError
-from zoo.files import cache_folder, digest
+from zoo.files import cache_folder, digest, is_scratch
 
 
 def new_folder(out: Path | None, name: str) -> Path:
@@ -25,8 +25,8 @@ def new_folder(out: Path | None, name: str) -> Path:
 
 
 def refuse_used(folder: Path) -> None:
-    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
-        unfinished = (folder / "last.ckpt").exists() and not (folder / "results.json").exists()
+    if folder.exists() and not (folder.is_dir() and all(map(is_scratch, folder.iterdir()))):
+        unfinished = (folder / "config.yaml").exists() and not (folder / "results.json").exists()
         resume = f", or resume with `zoo fit --ckpt_path {folder}`" if unfinished else ""
         raise UserError(f"{folder} is not empty. Choose another --out{resume}.")
 

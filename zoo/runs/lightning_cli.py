@@ -56,6 +56,8 @@ class ZooCLI(LightningCLI):
 
     model: Task
     datamodule: DataModule
+    # Whether it starts again in the folder of a run that saved nothing.
+    restarts = False
 
     def __init__(
         self, options: Sequence[Option], base: Sequence[dict[str, Any]] = (), command: str = "fit"

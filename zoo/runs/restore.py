@@ -1,11 +1,13 @@
 """Commands that start from a checkpoint."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from zoo.errors import UserError
+from zoo.files import is_scratch
 from zoo.registry import create
-from zoo.runs.arguments import Option, prepare, values
+from zoo.runs.arguments import Option, option, prepare, values
 from zoo.runs.lightning_cli import ZooCLI
 from zoo.runs.recipes import read_yaml
 from zoo.tasks.checkpoint import checkpoint_file, read_checkpoint
@@ -34,7 +36,14 @@ def evaluate(options: Sequence[Option], command: str) -> dict[str, dict[str, flo
 
 def resumed(options: Sequence[Option]) -> ZooCLI:
     """The run of `--ckpt_path`, set to go on in its own folder unless `--out` names another."""
-    file = checkpoint_file(values(options, "ckpt_path")[-1], "last.ckpt")
+    folder = Path(values(options, "ckpt_path")[-1]).expanduser()
+    if [file.name for file in folder.glob("*.*") if not is_scratch(file)] == ["config.yaml"]:
+        # It was stopped before its first save.
+        others = [each for each in options if each.key != "ckpt_path"]
+        cli = ZooCLI([option("config", folder / "config.yaml"), option("out", folder), *others])
+        cli.restarts = cli.config.out.resolve() == folder.resolve()
+        return cli
+    file = checkpoint_file(folder, "last.ckpt")
     checkpoint = read_checkpoint(file)
     if "optimizer_states" not in checkpoint:
         raise UserError(

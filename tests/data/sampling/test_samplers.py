@@ -101,7 +101,10 @@ def test_clusters_cover_the_training_nodes_once_and_keep_the_edges_among_them():
 
 @every_sampler
 def test_nodes_learn_from_samples_and_no_test_label(zoo_command, sampler):
-    line = f"fit --model NodeClassification --data Toy --data.sampler {sampler} --trainer.max_epochs 15"
+    line = (
+        f"fit --model NodeClassification --data Toy --data.sampler {sampler} "
+        "--trainer.max_epochs 15"
+    )
     zoo_command(f"{line} --out a")
     zoo_command(f"{line} --out b --data.wrong_test_labels true --data.workers 2")
     assert results("a")["val"]["accuracy"] > 0.7

@@ -28,7 +28,7 @@ class Negatives:
 
     def __init__(self, graph: Graph, relation: Relation, shown: Tensor, known: Tensor) -> None:
         self.num_nodes, self.relation, self.shown = graph.num_nodes, relation, shown
-        self.known = pair_keys(known, self.num_nodes).unique()
+        self.known = ops.distinct(pair_keys(known, self.num_nodes))
         self.nodes = [torch.arange(self.num_nodes)] * 2
         if relation.end_types is not None:
             types = graph.node_type.cpu()

@@ -21,6 +21,7 @@ from zoo.runs.lightning_cli import ZooCLI
 from zoo.runs.many.suite import MAX_RUNS, Entry
 from zoo.runs.many.workers import side_by_side
 from zoo.runs.restore import resumed
+from zoo.tasks.checkpoint import read_checkpoint
 
 # The raw datasets of the benchmark in hand, as this process holds them.
 _sources: dict[str, Any] = {}
@@ -128,6 +129,13 @@ def _finished(folder: Path) -> bool:
     return (folder / "results.json").exists()
 
 
+def _can_resume(folder: Path) -> bool:
+    try:
+        return bool(read_checkpoint(folder / "last.ckpt"))
+    except UserError:
+        return False
+
+
 def _run_all(
     jobs: list[Job], workers: int, wandb: str | None, group: str
 ) -> Iterator[tuple[Job, str | None]]:
@@ -151,7 +159,7 @@ def _run_one(job: Job, wandb: str | None, group: str) -> str | None:
     options = to_options(given | {"trainer.enable_progress_bar": False})
     try:
         with quiet_lightning():
-            if (job.folder / "last.ckpt").exists():
+            if _can_resume(job.folder):
                 cli = resumed([*options, *to_options({"ckpt_path": job.folder})])
             else:
                 shutil.rmtree(job.folder, ignore_errors=True)

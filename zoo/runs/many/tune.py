@@ -9,9 +9,10 @@ from urllib.parse import quote
 import optuna
 from lightning import Callback, LightningModule, Trainer
 from optuna.trial import TrialState
+from sqlalchemy.exc import SQLAlchemyError
 
 from zoo.errors import UserError
-from zoo.files import digest, write_csv, write_text
+from zoo.files import atomic, digest, write_csv, write_text
 from zoo.notices import log
 from zoo.runs.arguments import Option, prepare, to_options
 from zoo.runs.callbacks import Progress
@@ -31,6 +32,10 @@ def settings_of(trial: optuna.trial.BaseTrial) -> dict[str, Any]:
     """Its options, without the binary noise of a step such as 0.1."""
     params = trial.params.items()
     return {key: float(f"{x:.6g}") if isinstance(x, float) else x for key, x in params}
+
+
+def _address(file: Path) -> str:
+    return f"sqlite:///{quote(str(file.absolute()))}"
 
 
 class _Pruning(Callback):
@@ -78,24 +83,31 @@ class Tuner:
         if not (self.out / "study.db").exists():
             refuse_used(self.out)
         with sole_writer(self.out):
-            study = self._open()
-            while (done := sum("outcome" in t.user_attrs for t in study.trials)) < trials:
-                trial = study.ask(self.space)
-                outcome = self._try(study, trial)
-                log.info(f"[{done + 1}/{trials}] {outcome}")
+            try:
+                study = self._open()
+                while (done := sum("outcome" in t.user_attrs for t in study.trials)) < trials:
+                    outcome = self._try(study, study.ask(self.space))
+                    log.info(f"[{done + 1}/{trials}] {outcome}")
+                    self._write(study)
                 self._write(study)
-            self._write(study)
+            except (SQLAlchemyError, optuna.exceptions.StorageInternalError) as error:
+                cause = str(error.__cause__ or error).partition("\n")[0]
+                raise UserError(
+                    f"{self.out / 'study.db'} is damaged or its disk is full: {cause}"
+                ) from None
         if not study.get_trials(states=[TrialState.COMPLETE]):
             raise UserError(f"No trial finished. {self.out / 'trials.csv'} has the causes.")
         return study
 
     def _open(self) -> optuna.Study:
-        study = optuna.create_study(
-            storage=f"sqlite:///{quote(str(self.out.absolute() / 'study.db'))}",
-            study_name="zoo",
-            direction="maximize" if self.monitor[1] == "max" else "minimize",
-            load_if_exists=True,
-        )
+        if not (file := self.out / "study.db").exists():
+            # SQLite makes each table on its own, so a kill could leave some without their keys.
+            with atomic(file) as scratch:
+                direction = "maximize" if self.monitor[1] == "max" else "minimize"
+                optuna.create_study(
+                    storage=_address(scratch), study_name="zoo", direction=direction
+                )
+        study = optuna.load_study(study_name="zoo", storage=_address(file))
         if study.user_attrs.get("identity", self.identity) != self.identity:
             raise UserError(f"{self.out} is a study of other settings or data. Choose a new --out.")
         study.set_user_attr("identity", self.identity)

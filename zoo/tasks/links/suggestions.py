@@ -69,8 +69,11 @@ class _Shortlist:
         return cosine.fill_(-torch.inf).index_put_((row, node), exact)
 
     def _appeal(self) -> Tensor:
-        """How well each node scores with a few fixed sources, on the scale of a cosine."""
-        sources = self.scoring.graph.edge_index[0]
-        sources = sources[torch.linspace(0, len(sources) - 1, 8 * bool(len(sources))).long()]
-        mean = self.scoring.against_all(sources, sources).mean(0).nan_to_num()
+        """How well each node's vector alone scores with a few sources, on the scale of a cosine."""
+        graph = self.scoring.graph
+        sources = graph.edge_index[0]
+        sources = sources[torch.linspace(0, len(sources) - 1, 4 * bool(len(sources))).long()]
+        bare = graph.replace(edge_index=graph.edge_index[:, :0])
+        alone = NetworkScoring(bare, self.scoring.scorer, self.scoring.z)
+        mean = alone.against_all(sources, sources).mean(0).nan_to_num()
         return mean / mean.std().clamp(min=1e-6) / 4
