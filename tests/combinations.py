@@ -1,4 +1,4 @@
-"""A small dataset for each task and shape. As a script, it rewrites what is generated of the docs."""
+"""A small dataset for each task and shape. As a script, it rewrites the generated docs."""
 
 import os
 import re

@@ -24,7 +24,7 @@ def relative_error(first, second):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
 @pytest.mark.parametrize(("heads", "width"), [(1, 1), (1, 7), (3, 5), (4, 32), (2, 150)])
-def test_kernels_match_the_pytorch_forms_in_64_bits(dtype, heads, width):
+def test_primitives_match_the_cpu_in_64_bits(dtype, heads, width):
     matrix = large_matrix()
     x, scores = torch.randn(9000, heads * width).to(dtype), torch.randn(150_000, heads)
 

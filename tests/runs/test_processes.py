@@ -18,7 +18,10 @@ import json, os, lightning, tests.support
 
 class Watch(lightning.Callback):
     def on_train_batch_start(self, trainer, task, batch, index):
-        units = batch.n_id[batch.target_index] if "target_index" in batch else batch.y.view(len(batch.y), -1).double().sqrt().sum(1)
+        if "target_index" in batch:
+            units = batch.n_id[batch.target_index]
+        else:
+            units = batch.y.view(len(batch.y), -1).double().sqrt().sum(1)
         self.write(trainer, {"epoch": trainer.current_epoch, "units": units.tolist()})
 
     def on_train_end(self, trainer, task):

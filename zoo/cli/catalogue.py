@@ -55,8 +55,7 @@ def reference() -> str:
         parents = [each for cls in built_in for each in _parents(cls) if each not in built_in]
         for cls in dict.fromkeys([*built_in, *parents]):
             lines += ["", f"### {cls.__name__}", "", _description(cls)]
-            own = inspect.signature(cls.__init__).parameters if "__init__" in vars(cls) else {}
-            if rows := [row for row in _options(cls) if row[0] in own]:
+            if rows := [row for row in _options(cls) if row[0] in _own(cls)]:
                 lines += ["", "| Option | Default | Choices | Meaning |", "|---|---|---|---|"]
                 lines += [
                     f"| `{name}` | `{default}` | {choices} | {meaning} |"
@@ -67,16 +66,14 @@ def reference() -> str:
     return "\n".join(lines) + "\n"
 
 
+def _own(cls: type) -> set[str]:
+    init = vars(cls).get("__init__") if issubclass(cls, Part) else None
+    return set(inspect.signature(init).parameters) if init else set()
+
+
 def _parents(cls: type) -> list[type]:
     """Those from which it takes options."""
-    own = set(inspect.signature(cls.__init__).parameters) if "__init__" in vars(cls) else set()  # type: ignore[misc]
-    taken = set(parameters(cls)) - own
-    with_options = [
-        each for each in cls.__mro__[1:] if issubclass(each, Part) and "__init__" in vars(each)
-    ]
-    return [
-        each for each in with_options if taken & set(inspect.signature(each.__init__).parameters)
-    ]
+    return [each for each in cls.__mro__[1:] if _own(each) & (set(parameters(cls)) - _own(cls))]
 
 
 def _description(cls: type) -> str:

@@ -133,7 +133,7 @@ class NeighbourTrees(BoostedTrees):
 
 
 def _as_tensors(trees: list[tuple[int, Any]]) -> dict[str, Tensor]:
-    """All the trees' nodes in a row, since a checkpoint holds no objects. A leaf leads to itself."""
+    """All the trees' nodes in a row, as a checkpoint holds no objects. A leaf leads to itself."""
     sizes = torch.tensor([len(nodes) for _, nodes in trees], dtype=torch.long)
 
     def field(name: str, dtype: type) -> Tensor:

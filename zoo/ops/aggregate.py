@@ -7,7 +7,7 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from zoo.ops.dispatch import Array, Kernel, gpu_kernels, has_kernel, widened
+from zoo.ops.dispatch import Array, Kernel, has_kernel, widened
 from zoo.ops.intrinsics import fetch_ahead
 from zoo.ops.sparse import Features, Pattern, SparseMatrix
 
@@ -41,9 +41,6 @@ def max_aggregate(pattern: Pattern, x: Tensor) -> Tensor:
 
 
 def _multiply(matrix: SparseMatrix, x: Tensor) -> Tensor:
-    if kernels := gpu_kernels(x):
-        out: Tensor = kernels.weighted_sum(matrix.pattern, matrix.values[:, None], x)
-        return out
     x = widened(x)
     # A weighted bag of rows is a CSR product. On the CPU it is as fast as a Numba loop.
     return torch.nn.functional.embedding_bag(

@@ -8,7 +8,7 @@ from numba import prange
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from zoo.ops.dispatch import Array, Kernel, gpu_kernels, has_kernel, widened
+from zoo.ops.dispatch import Array, Kernel, has_kernel, widened
 from zoo.ops.dropout import dropout
 from zoo.ops.intrinsics import fetch_ahead
 from zoo.ops.sparse import Pattern
@@ -49,9 +49,6 @@ def attend(pattern: Pattern, scores: Tensor, values: Tensor, p: float = 0.0) -> 
     if has_kernel(values):
         out: Tensor = _Attend.apply(scores, values.float(), keep, pattern)
         return out.to(values.dtype)
-    if gpu_kernels(values):
-        out = _AttendOnGPU.apply(scores, values, keep, pattern)
-        return out
     row, per_row = pattern.row.long(), scores.new_zeros(pattern.shape[0], heads)
     index = row[:, None].expand_as(scores)
     top = per_row.scatter_reduce(0, index, scores.detach(), "amax", include_self=False)
@@ -122,28 +119,6 @@ class _Attend(torch.autograd.Function):
         _weighted_sum_backward(*arrays, work=ctx.work)
         _softmax_backward(ctx.pattern.rowptr, softmax, by_scores, work=softmax.numel())
         return by_scores, by_values, None, None
-
-
-class _AttendOnGPU(torch.autograd.Function):
-    @staticmethod
-    def forward(
-        ctx: Any, scores: Tensor, values: Tensor, keep: Tensor | None, pattern: Pattern
-    ) -> Tensor:
-        ctx.pattern, ctx.kernels = pattern, gpu_kernels(values)
-        softmax = ctx.kernels.row_softmax(pattern, scores)
-        weights = softmax if keep is None else softmax * keep
-        ctx.save_for_backward(softmax, weights, values)
-        out: Tensor = ctx.kernels.weighted_sum(pattern, weights, values)
-        return out
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None, None]:
-        softmax, weights, values = ctx.saved_tensors
-        kernels, pattern, (flipped, order) = ctx.kernels, ctx.pattern, ctx.pattern.transposed
-        by_values = kernels.weighted_sum(flipped, weights.index_select(0, order), grad)
-        by_logs = kernels.head_products(pattern, grad, values, weights.size(1)).mul_(weights)
-        return kernels.row_softmax_backward(pattern, softmax, by_logs), by_values, None, None
 
 
 @Kernel

@@ -1,14 +1,9 @@
 """Chooses between a primitive's forms, and runs Numba loops on tensors."""
 
-import functools
-import os
-import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from importlib import import_module
-from importlib.util import find_spec
 from threading import current_thread, main_thread
 from types import FunctionType
 from typing import Any
@@ -40,24 +35,6 @@ def reference_forms() -> Iterator[None]:
 
 def has_kernel(x: Tensor) -> bool:
     return x.is_cpu and x.dtype != torch.float64 and not _reference.get()
-
-
-def gpu_kernels(x: Tensor) -> Any:
-    """The module of Triton forms, or None if they do not serve this tensor."""
-    usable = x.is_cuda and x.dtype != torch.float64 and not _reference.get()
-    return _triton_kernels(x.device) if usable else None
-
-
-@functools.cache
-def _triton_kernels(device: torch.device) -> Any:
-    # Triton builds its launcher with a C compiler, and supports Ampere and later.
-    compiler = os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")
-    recent = torch.cuda.get_device_capability(device) >= (8, 0)
-    return (
-        import_module("zoo.ops.triton_kernels")
-        if find_spec("triton") and compiler and recent
-        else None
-    )
 
 
 @contextmanager

@@ -1,3 +1,5 @@
+from functools import partial
+
 import pandas as pd
 import pytest
 import torch
@@ -22,6 +24,10 @@ from zoo.graph.structure import incoming
 from zoo.ops.sampling import sample_neighbours
 
 every_sampler = pytest.mark.parametrize("sampler", ["neighbour", "saint", "cluster"])
+
+
+def original_keys(batch, nodes, ends):
+    return pair_keys(batch.n_id[ends], nodes)
 
 
 def planned(task, data):
@@ -142,7 +148,7 @@ def test_a_sample_holds_no_link_that_is_asked_about_or_lies_in_the_future(sample
         data = planned(zoo.LinkPrediction(), link_tables(kind, sampler=sampler))
         held_out = data.units.links.pair[data.units.targets["test"]]
         for batch in data.train_dataloader():
-            keys = lambda ends, batch=batch: pair_keys(batch.n_id[ends], data.source.num_nodes)
+            keys = partial(original_keys, batch, data.source.num_nodes)
             shown = keys(batch.edge_index)
             assert not torch.isin(held_out, shown).any()
             assert not torch.isin(keys(batch.pair_index[:, batch.y > 0]), shown).any()

@@ -103,7 +103,7 @@ class Tuner:
         if not (file := self.out / "study.db").exists():
             # SQLite makes each table on its own, so a kill could leave some without their keys.
             with atomic(file) as scratch:
-                direction = "maximize" if self.monitor[1] == "max" else "minimize"
+                direction: Any = "maximize" if self.monitor[1] == "max" else "minimize"
                 optuna.create_study(
                     storage=_address(scratch), study_name="zoo", direction=direction
                 )
