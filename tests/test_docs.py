@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from tests.combinations import ENCODERS
 from tests.graph_sets import molecule_frame, signal_frames
 from tests.links import link_frame
 from tests.pairs import pair_frames
@@ -102,3 +103,10 @@ def test_links_lead_somewhere(page):
 
 def test_the_reference_is_that_of_the_registry():
     assert (ROOT / "docs" / "reference.md").read_text() == reference()
+
+
+def test_the_readmes_commands_run(follow, zoo_command):
+    for line in blocks("../README.md", "sh")[1].splitlines():
+        zoo_command(line.removeprefix("zoo ") + " --trainer.max_epochs 3" * ("--out " in line))
+    assert len(pd.read_csv("predictions.csv")) == len(pd.read_csv("accounts.csv"))
+    assert f"the {len(ENCODERS)} encoders" in (ROOT / "README.md").read_text()

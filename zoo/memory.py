@@ -1,7 +1,10 @@
-"""A process-wide allocator setting. Commands make it; an import never does."""
+"""Process-wide settings of memory. Commands make them; an import never does."""
 
 import ctypes
+import gc
 import platform
+import sys
+from importlib import import_module
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
@@ -12,3 +15,14 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_MAX, 0)
         mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def import_for_good(name: str) -> None:
+    """Keep the collector off a million objects that never die. It is a third of the start-up."""
+    if name not in sys.modules:
+        gc.disable()
+        try:
+            import_module(name)
+            gc.freeze()
+        finally:
+            gc.enable()

@@ -147,7 +147,8 @@ def _graph_set(page: Page, data: GraphSet, targets: list[Target]) -> None:
 
     def name(nodes: Tensor) -> list[str]:
         return [
-            f"a node of {each}" for each in source.ids.text.take(owner[nodes].numpy()).to_pylist()
+            f"a node of {each}"
+            for each in source.names()["id"].take(owner[nodes].numpy()).to_pylist()
         ]
 
     check_structure(page, graph, None, name, parts=len(sizes))

@@ -36,17 +36,15 @@ def judge_against(page: Page, metric: str, score: float, baseline: float, what: 
     return not is_poor
 
 
-def check_labels(
-    page: Page, task: Task, found: Outcome, training_labels: Tensor
-) -> tuple[bool, Tensor]:
+def check_labels(page: Page, task: Task, found: Outcome) -> tuple[bool, Tensor]:
     """Whether the model beats a constant, and the rows that it is most wrong about."""
     assert task.info is not None
     objective, names, name = task.objective, task.info.label_names, task.metric_names()[0]
-    constant = objective.outputs(objective.answers(training_labels).nanmean(0)).expand_as(found.out)
+    constant = objective.outputs(objective.answers(found.y).nanmean(0)).expand_as(found.out)
     score, baseline = (
         float(objective.metrics()[name](out, found.y)) for out in (found.out, constant)
     )
-    learns = judge_against(page, name, score, baseline, "a constant prediction")
+    learns = judge_against(page, name, score, baseline, "the best constant")
     predicted = objective.predict(found.out)
     if task.info.label_kind == "value":
         return learns, _residuals(page, found, predicted, names)

@@ -34,7 +34,7 @@ def node_report(page: Page, task: Task, data: OneGraph, stage: Stage, batches: l
     elif task.target is not None:
         out = torch.cat([task(batch) for batch in batches])
         found = Outcome(out, y, lambda rows: data.ids.text.take(nodes[rows].numpy()).to_pylist())
-        learns, worst = check_labels(page, task, found, labels.values[units.parts["train"]])
+        learns, worst = check_labels(page, task, found)
         name = "accuracy" if task.target == "classes" else "mae"
         metric = task.objective.metrics()[name]
         plots.by_degree(

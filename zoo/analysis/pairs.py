@@ -132,5 +132,9 @@ def _vectors(page: Page, task: Task, batch: Graph, groups: Tensor, names: tuple[
         nodes = some_of(torch.arange(batch.num_nodes), plots.MOST_POINTS)
         check_layers(page, task.encoder, batch.replace(sweep=None), some_of(nodes, NODES))
         plots.embedding_map(
-            page, task.embed(batch.replace(target_index=nodes)), groups[nodes], names
+            page,
+            task.embed(batch.replace(target_index=nodes)),
+            groups[nodes],
+            names,
+            "log(1 + degree)",
         )

@@ -60,7 +60,9 @@ def layer_similarity(page: Page, encoder: Encoder, layers: Sequence[Tensor]) -> 
     return is_smooth
 
 
-def embedding_map(page: Page, z: Tensor, groups: Tensor | None, names: Sequence[str] = ()) -> None:
+def embedding_map(
+    page: Page, z: Tensor, groups: Tensor | None, names: Sequence[str] = (), value: str = "label"
+) -> None:
     """Coloured by class where there are `names`, and otherwise by value."""
     from sklearn.manifold import TSNE
 
@@ -82,7 +84,7 @@ def embedding_map(page: Page, z: Tensor, groups: Tensor | None, names: Sequence[
         if groups is None or not names:
             drawn = axes.scatter(*flat.T, 9, None if groups is None else groups[rows], linewidths=0)
             if groups is not None:
-                axes.figure.colorbar(drawn)
+                axes.figure.colorbar(drawn, label=value)
             return
         axes.scatter(*flat.T, 9, [colour(n) for n in groups[rows].tolist()], linewidths=0)
         legend(axes, names)

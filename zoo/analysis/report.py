@@ -112,9 +112,7 @@ def _edges_or_graphs(
         torch.cat([task(batch) for batch in batches]),
         torch.cat([batch.y for batch in batches]),
     )
-    check_labels(
-        page, task, Outcome(out, y, _namer(data, stage, batches[0])), data.training_labels()
-    )
+    check_labels(page, task, Outcome(out, y, _namer(data, stage, batches[0])))
     first = batches[0]
     if isinstance(data, OneGraph):
         name = "accuracy" if task.target == "classes" else "mae"
@@ -140,7 +138,7 @@ def _namer(data: Any, stage: Stage, batch: Graph) -> Namer:
             return [f"{source} → {target}" for source, target in zip(*ends, strict=True)]
         units = data.parts[stage][rows]
         if isinstance(data, GraphSet):
-            return list(data.source.ids.text.take(units.numpy()).to_pylist())
+            return list(data.source.names()["id"].take(units.numpy()).to_pylist())
         return [*map(str, data.source.series.times(units - 1, 0 * units).to_pylist())]
 
     return name

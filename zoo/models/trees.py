@@ -4,16 +4,19 @@ from typing import Any
 
 import numpy as np
 import torch
+from numba import prange
 from torch import Tensor
 
 from zoo import ops
 from zoo.graph import Graph, GraphInfo, adjacency, mean_adjacency
 from zoo.graph.structure import graph_means
 from zoo.models.base import Method
+from zoo.ops.dispatch import Array, Kernel
 from zoo.options import Size
 from zoo.registry import register
 
-_DEPTH, _MOST_ROWS, _MOST_TREES, _NODES_AT_ONCE = 6, 50_000, 2_000, 1 << 22
+_DEPTH, _MOST_ROWS, _MOST_TREES = 6, 30_000, 1_000
+_FOREST = ("root", "output", "children", "column", "threshold", "value")
 _NEVER = -30.0
 
 
@@ -21,8 +24,10 @@ _NEVER = -30.0
 class BoostedTrees(Method):
     """Gradient-boosted trees on a node's own features, or on their mean and sum over a graph.
 
+    They are grown on at most 30,000 labels.
+
     Args:
-        rounds: Of boosting; fewer where that would make over 2,000 trees.
+        rounds: Of boosting; fewer where that would make over 1,000 trees.
         components: Over twice as many features are reduced to so many by SVD.
     """
 
@@ -49,8 +54,9 @@ class BoostedTrees(Method):
 
     def score(self, graph: Graph) -> Tensor:
         state = self.get_extra_state()
-        size = max(_NODES_AT_ONCE // max(len(state["root"]), 1), 1)
-        raw = torch.cat([_sums(state, part) for part in self._rows(graph).split(size)])
+        rows = self._rows(graph)
+        raw, forest = state["start"].repeat(len(rows), 1), [state[name] for name in _FOREST]
+        _add_leaves(*forest, rows, raw, work=len(rows) * len(state["root"]) * _DEPTH)
         raw = raw.to(graph.edge_index.device)
         if self.label_kind == "value":
             return raw
@@ -154,10 +160,19 @@ def _as_tensors(trees: list[tuple[int, Any]]) -> dict[str, Tensor]:
     }
 
 
-def _sums(state: dict[str, Tensor], x: Tensor) -> Tensor:
-    at = state["root"].expand(len(x), -1)
-    for _ in range(_DEPTH):
-        at = state["children"][
-            at, (x.gather(1, state["column"][at]) > state["threshold"][at]).long()
-        ]
-    return state["start"].repeat(len(x), 1).index_add_(1, state["output"], state["value"][at])
+@Kernel
+def _add_leaves(
+    root: Array,
+    output: Array,
+    children: Array,
+    column: Array,
+    threshold: Array,
+    value: Array,
+    x: Array,
+    out: Array,
+) -> None:
+    for i in prange(len(x)):
+        for tree, node in enumerate(root):
+            for _ in range(_DEPTH):
+                node = children[node, int(x[i, column[node]] > threshold[node])]
+            out[i, output[tree]] += value[node]
