@@ -18,7 +18,7 @@ def keep_freed_memory() -> None:
 
 
 def import_for_good(name: str) -> None:
-    """Keep the collector off a million objects that never die. It is a third of the start-up."""
+    """Keep the collector off objects that never die. It would take a third of the start-up."""
     if name not in sys.modules:
         gc.disable()
         try:

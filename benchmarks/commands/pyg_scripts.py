@@ -1,7 +1,7 @@
 """What a user would write with pandas and PyG. Its arguments: the task, and the count of epochs.
 
-Each reads the tables in the working folder, trains, and validates in every epoch. The models are
-the usual plain ones, and so are lighter than zoo's defaults.
+Each reads the tables in the working folder, trains, and validates in every epoch. The models
+are the usual plain ones, and so are lighter than zoo's defaults.
 """
 
 import sys

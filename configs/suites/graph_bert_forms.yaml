@@ -9,12 +9,16 @@ models:
   mixed_pretrained:
     pretraining: pretrain/cora/graph_bert
     pretraining.model.encoder.residual: null
+    pretraining.trainer.max_epochs: 60
+    pretraining.patience: null
   mixed_no_encodings:
     model.encoder.encodings: []
   mixed_no_encodings_pretrained:
     model.encoder.encodings: []
     pretraining: pretrain/cora/graph_bert
     pretraining.model.encoder.residual: null
+    pretraining.trainer.max_epochs: 60
+    pretraining.patience: null
     pretraining.model.encoder.encodings: []
   paper:
     model.encoder.contexts: intimacy

@@ -73,7 +73,7 @@ class Interrupt(Callback):
 @pytest.mark.parametrize("extra", ["--model.schedule cosine", "--data.batch_size 8"])
 def test_a_resumed_run_equals_one_that_was_not_stopped(zoo_command, monkeypatch, extra):
     line = f"fit {TOY} --trainer.max_epochs 30 --trainer.callbacks Interrupt {extra}"
-    line += " --data.features 6"
+    line += " --data.labels_per_class 1"
     zoo_command(f"{line} --out whole")
     with monkeypatch.context() as patch:
         patch.setattr(Interrupt, "armed", True)

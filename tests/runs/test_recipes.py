@@ -51,7 +51,10 @@ def test_every_recipe_runs_on_tiny_data(name, monkeypatch):
     monkeypatch.setattr(zoo.SignalTables, "source", signals)
     results = zoo.fit(name, trainer={"max_epochs": 2}).results
     assert results["val"][results["monitor"].removeprefix("val/")] >= 0
-    assert results["test"].keys() == results["val"].keys()
+    # A range of degrees may be empty in one part.
+    assert {
+        name for name in results["test"].keys() ^ results["val"] if "degree" not in name
+    } == set()
 
 
 @pytest.mark.parametrize("dataset", ["cora", "citeseer", "pubmed", "minesweeper", "tolokers"])
@@ -70,4 +73,4 @@ def test_every_suite_names_real_recipes_and_options(suite):
     assert {name for entry in entries for name in values(entry.options, "config")} <= set(
         recipe_names()
     )
-    assert all(ZooCLI(entry.on_split(None)).model.model is not None for entry in entries[::5])
+    assert all(isinstance(ZooCLI(entry.on_split(None)).model, zoo.Task) for entry in entries[::5])

@@ -189,23 +189,25 @@ class OneGraph(DataModule):
             self.refuse_devices("Each device would repeat the same work, unless it is sampled.")
         if plan != self.planned:
             self.planned, self._prepared, self._loaders = plan, {}, {}
-            if trains and self.sampler is None and needs.node_bytes:
-                self._tell_choice(plan, graph)
+            if plan.sampler:
+                # So that the run's config repeats the choice on any machine.
+                self.arguments["sampler"] = plan.sampler
 
-    def _tell_choice(self, plan: Plan, graph: Graph) -> None:
+    def _tell_choice(self) -> None:
+        graph, sampler = self.graph_at(self.units.views["train"]), self.planned.sampler
         size = f"{graph.num_nodes:,} nodes and {graph.num_edges:,} edges"
-        if plan.sampler is None:
+        if sampler is None:
             log.info(f"Training with no sampler, on {size}.")
-            return
-        tell(f"Training with the {plan.sampler} sampler, which suits {size} in this memory.")
-        # So that the run's config repeats it on any machine.
-        self.arguments["sampler"] = plan.sampler
+        else:
+            tell(f"Training with the {sampler} sampler, which suits {size} in this memory.")
 
     @property
     def device(self) -> torch.device:
         return torch.device("cpu") if self.trainer is None else self.trainer.strategy.root_device
 
     def train_dataloader(self) -> Iterable[Graph]:
+        if self.sampler is None and self.planned.needs.node_bytes:
+            self._tell_choice()
         workers = 4 * (self.device.type != "cpu") if self.workers is None else self.workers
         return Loader(self._loader("train"), self.trainer, workers if self.planned.sampler else 0)
 

@@ -217,5 +217,8 @@ def test_the_cache_tells_the_same_and_never_serves_a_changed_file(tables, monkey
     assert caplog.messages == told
     assert ("7", "NA") in named_edges(tables(nodes=NODES, edges=EDGES + "NA,  7\n", label="kind"))
     for file in (zoo.files.cache_folder() / "graphs").iterdir():
-        file.write_bytes(file.read_bytes()[:200])
+        # As a new file, since `first` has the old one mapped.
+        start = file.read_bytes()[:200]
+        file.unlink()
+        file.write_bytes(start)
     assert_same_graph(tables(nodes=NODES, edges=EDGES + "NA,007\n", label="kind"), first)
