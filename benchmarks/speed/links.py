@@ -99,9 +99,14 @@ def zoo_links(name, recipe):
     return zoo_epochs(50 if name == "Cora" else 10, **options)
 
 
+# PyKEEN takes minutes for all of it.
+RANKED_ONE_IN = 20
+
+
 def zoo_ranking():
     data, task = zoo.Triples(**FB15K), zoo.LinkPrediction()
     task.attach(data)
+    data.units.targets["test"] = data.units.targets["test"][::RANKED_ONE_IN]
 
     @torch.no_grad()
     def rank():
@@ -126,8 +131,14 @@ def pykeen_ranking():
     train, val, test = (triples[rows] for rows in data.units.targets.values())
     factory = CoreTriplesFactory(train, links.num_nodes, len(links.relations))
     model = ComplEx(triples_factory=factory, embedding_dim=WIDTH, random_seed=0)
-    settings = {"additional_filter_triples": [train, val], "batch_size": 256, "use_tqdm": False}
-    yield from repeat(partial(RankBasedEvaluator().evaluate, model, test, **settings))
+    settings = {
+        "additional_filter_triples": [train, val, test],
+        "batch_size": 256,
+        "use_tqdm": False,
+    }
+    yield from repeat(
+        partial(RankBasedEvaluator().evaluate, model, test[::RANKED_ONE_IN], **settings)
+    )
 
 
 CASES = {
@@ -141,7 +152,7 @@ CASES = {
         for name in ("Cora", "PubMed")
     },
     "ranking": Case(
-        "Filtered ranking of FB15k-237's test set, ComplEx of 128 complex numbers",
+        "Filtered ranking of a 20th of FB15k-237's test set, ComplEx of 128 complex numbers",
         {"zoo": zoo_ranking, "PyKEEN": pykeen_ranking},
         rounds=1,
     ),
