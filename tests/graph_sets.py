@@ -46,6 +46,9 @@ class Shapes(zoo.GraphSet):
             "multilabel": several,
             "values": torch.stack([1000 + 50.0 * sizes, -1e-3 * ring], 1),
         }[self.label_kind]
+        if labels.dim() == 2:
+            # Nothing could be learnt of the two odd graphs from the others.
+            labels[:2] = torch.nan
         labels[self.wrong] = 7 - labels[self.wrong]
         x[torch.isin(torch.repeat_interleave(sizes), torch.tensor(self.wrong))] *= 100
         return zoo.TensorSet(zoo.Graph(x, edge_index, edge_attr), sizes, labels)

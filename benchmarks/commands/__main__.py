@@ -13,7 +13,7 @@ import pandas as pd
 from benchmarks.commands import pyg_scripts
 from benchmarks.commands.inputs import TASKS
 
-EPOCHS, SCALES = 5, (1, 50)
+EPOCHS, SCALES = 5, (1, 25)
 
 
 def seconds(folder, *words):

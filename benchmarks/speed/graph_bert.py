@@ -13,6 +13,7 @@ import zoo
 from benchmarks.speed import peers
 from benchmarks.speed.harness import Case, repeat
 from benchmarks.speed.nodes import zoo_epochs
+from zoo.files import data_folder
 from zoo.graph import simple_pattern
 
 K = 15
@@ -25,7 +26,7 @@ def planetoid(name):
 
 
 def dblp(**options):
-    return zoo.GraphTables("large/com_dblp/edges.csv.xz", **options)
+    return zoo.GraphTables(data_folder(None) / "large/com_dblp/edges.csv.xz", **options)
 
 
 def zoo_contexts(make_data, **options):

@@ -45,17 +45,22 @@ def test_a_graphs_prediction_does_not_depend_on_its_batch(encoder, options, read
 
 def test_rings_are_told_from_paths():
     data = Shapes(batch_size=16, test_size=0.3, structure="degree")
-    assert fit(zoo.GraphClassification(lr=0.01), data, 15).results["test"]["accuracy"] > 0.9
+    task = zoo.GraphClassification(lr=0.01, monitor="loss")
+    assert fit(task, data, 40).results["test"]["accuracy"] > 0.9
 
 
 def test_several_labels_may_be_missing():
     data = Shapes("multilabel", batch_size=16, test_size=0.3, structure="degree")
-    task = zoo.GraphClassification(lr=0.01, readout="sum")
-    assert fit(task, data, 25).results["test"]["auroc"] > 0.9
+    task = zoo.GraphClassification(lr=0.01, readout="sum", monitor="loss")
+    assert fit(task, data, 50).results["test"]["auroc"] > 0.9
 
 
 def test_several_targets_are_reported_in_their_own_units():
-    run = fit(zoo.GraphRegression(lr=0.01), Shapes("values", batch_size=8, structure="degree"), 25)
+    run = fit(
+        zoo.GraphRegression(encoder=zoo.GIN(dropout=0), lr=0.01, readout="sum"),
+        Shapes("values", batch_size=8, test_size=0.3, structure="degree"),
+        30,
+    )
     assert run.results["test"]["r2"] > 0.7
     found = zoo.predict(run.path)
     assert found.prediction_0.mean() == pytest.approx(1270, abs=30)
