@@ -87,16 +87,15 @@ def zoo_nearest():
     return repeat(partial(zoo.ops.nearest, first[:40_000], second, 10))
 
 
-HELD_BY_THE_LOOP = partial(generated, 60_000, 600_000)
+HELD_BY_THE_LOOP = partial(generated, 30_000, 300_000)
 CASES = {
     "rgcn_loop": Case(
-        "R-GCN layer, forward and backward, 60k nodes, 600k edges, 500 relations",
+        "R-GCN layer, forward and backward, 30k nodes, 300k edges, 500 relations",
         {
             "zoo": partial(zoo_layer, HELD_BY_THE_LOOP),
             "PyG's loop": partial(pyg_loop, HELD_BY_THE_LOOP),
         },
-        rounds=1,
-        warm_up=False,
+        rounds=0,
         memory=True,
     ),
     "rgcn": Case(

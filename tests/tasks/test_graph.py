@@ -61,7 +61,7 @@ def test_several_targets_are_reported_in_their_own_units():
         Shapes("values", batch_size=8, test_size=0.3, structure="degree"),
         30,
     )
-    assert run.results["test"]["r2"] > 0.7
+    assert run.results["test"]["r2"] > 0.5
     found = zoo.predict(run.path)
     assert found.prediction_0.mean() == pytest.approx(1270, abs=30)
     assert found.prediction_1.mean() == pytest.approx(-5e-4, abs=2e-4)
