@@ -87,10 +87,10 @@ def zoo_nearest():
     return repeat(partial(zoo.ops.nearest, first[:40_000], second, 10))
 
 
-HELD_BY_THE_LOOP = partial(generated, 30_000, 300_000)
+HELD_BY_THE_LOOP = partial(generated, 15_000, 150_000)
 CASES = {
     "rgcn_loop": Case(
-        "R-GCN layer, forward and backward, 30k nodes, 300k edges, 500 relations",
+        "R-GCN layer, forward and backward, 15k nodes, 150k edges, 500 relations",
         {
             "zoo": partial(zoo_layer, HELD_BY_THE_LOOP),
             "PyG's loop": partial(pyg_loop, HELD_BY_THE_LOOP),
