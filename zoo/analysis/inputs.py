@@ -10,6 +10,7 @@ from torch import Tensor
 from zoo import ops
 from zoo.analysis.page import Page
 from zoo.analysis.structure import components
+from zoo.data.batches import seeded
 from zoo.data.labels import Labels
 from zoo.data.splits import Split
 from zoo.errors import some
@@ -23,7 +24,7 @@ FEW_LABELS, _IMBALANCE = 10, 20
 
 def some_of(units: Tensor, count: int) -> Tensor:
     """At most so many, always the same, and in their order."""
-    drawn = torch.randperm(len(units), generator=torch.Generator().manual_seed(0))[:count]
+    drawn = torch.randperm(len(units), generator=seeded(0))[:count]
     return units[drawn.sort().values]
 
 
@@ -129,7 +130,7 @@ def check_leak(
 
 
 def check_twins(page: Page, x: Features, parts: Split) -> None:
-    codes = torch.randn(x.shape[1], 2, generator=torch.Generator().manual_seed(0))
+    codes = torch.randn(x.shape[1], 2, generator=seeded(0))
     keys = ops.times(x, codes).view(torch.int64)[:, 0]
     share = (
         torch.isin(keys[torch.cat([parts["val"], parts["test"]])], keys[parts["train"]])

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,6 +12,7 @@ from zoo.analysis.structure import check_structure
 from zoo.analysis.worth import weigh_edges
 from zoo.data import DataModule, GraphPair, GraphSet, OneGraph, SignalTables
 from zoo.data.base import STAGES, Target
+from zoo.data.batches import seeded
 from zoo.data.links.edge_units import EdgeUnits
 from zoo.data.node_units import NodeUnits
 from zoo.data.pairs.source import PairSource
@@ -68,10 +68,9 @@ def _one_graph(page: Page, data: OneGraph, targets: list[Target], choices: list[
         data.bind("nodes", None, split=False)
     graph, units = data.graph, data.units
 
-    def name(nodes: Tensor) -> Any:
-        return data.ids.text.take(nodes.numpy()).to_pylist()
-
-    check_structure(page, graph, source.links, name, parts=1 + isinstance(data, GraphPair))
+    check_structure(
+        page, graph, source.links, data.ids.names, parts=1 + isinstance(data, GraphPair)
+    )
     page.facts["has_new_nodes"] = source.is_dated or data.split == "time"
     x = None if data.info.featureless else graph.features
     names = feature_names({} if data.assembly.svd else data.fitted, graph.num_node_features)
@@ -164,16 +163,14 @@ def _signals(page: Page, data: SignalTables, targets: list[Target]) -> None:
     if target is None:
         data.bind("future", None)
     series, graph = data.source.series, data.source.graph
-    check_structure(
-        page, graph, None, lambda nodes: series.ids.text.take(nodes.numpy()).to_pylist()
-    )
+    check_structure(page, graph, None, series.ids.names)
     missing = series.values.isnan().float().mean((0, 2))
     # Changes, since any two readings with the same daily cycle go together.
     changes = series.values[data.part == 0][-2000:, :, 0].diff(dim=0).nan_to_num()
     unit = torch.nn.functional.normalize(changes - changes.mean(0), dim=0).T
     edges = graph.edge_index[:, graph.edge_index[0] != graph.edge_index[1]]
     edges = edges[:, inputs.some_of(torch.arange(edges.size(1)), 5000)]
-    strangers = torch.randint(len(unit), (2, 5000), generator=torch.Generator().manual_seed(0))
+    strangers = torch.randint(len(unit), (2, 5000), generator=seeded(0))
     near, far = (
         unit[pairs[:, pairs[0] != pairs[1]]].prod(0).sum(1).mean() for pairs in (edges, strangers)
     )

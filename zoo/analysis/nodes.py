@@ -11,6 +11,7 @@ from zoo.analysis.page import Page, short, shown
 from zoo.analysis.structure import degrees
 from zoo.data import OneGraph
 from zoo.data.base import Stage
+from zoo.data.batches import seeded
 from zoo.data.node_units import NodeUnits
 from zoo.graph import Graph, neighbourhood, simple_pattern
 from zoo.models import Encoder
@@ -33,7 +34,7 @@ def node_report(page: Page, task: Task, data: OneGraph, stage: Stage, batches: l
         )
     elif task.target is not None:
         out = torch.cat([task(batch) for batch in batches])
-        found = Outcome(out, y, lambda rows: data.ids.text.take(nodes[rows].numpy()).to_pylist())
+        found = Outcome(out, y, lambda rows: data.ids.names(nodes[rows]))
         learns, worst = check_labels(page, task, found)
         name = "accuracy" if task.target == "classes" else "mae"
         metric = task.objective.metrics()[name]
@@ -70,7 +71,7 @@ def check_layers(page: Page, encoder: Encoder, graph: Graph, nodes: Tensor) -> b
 
 
 def _check_reach(page: Page, graph: Graph, hops: int | None) -> None:
-    pairs = torch.randint(graph.num_nodes, (2, 200), generator=torch.Generator().manual_seed(0))
+    pairs = torch.randint(graph.num_nodes, (2, 200), generator=seeded(0))
     steps = ops.distances(graph.derived(simple_pattern), pairs, 100)
     if hops and len(steps := steps[steps < 100]) and (usual := int(steps.median())) > 4 * hops:
         page.find(
@@ -104,7 +105,7 @@ def _draw_mistakes(page: Page, data: OneGraph, graph: Graph, stage: Stage, nodes
             members = torch.cat([graph.n_id[node[None]], around])
             angles = torch.arange(len(around)) * 2 * torch.pi / max(len(around), 1) + 0.3
             points = [(0.0, 0.0), *zip(angles.cos().tolist(), angles.sin().tolist(), strict=True)]
-            names = data.ids.text.take(members.numpy()).to_pylist()
+            names = data.ids.names(members)
             for (x, y), text, number in zip(points, names, classes[members].tolist(), strict=True):
                 axes.plot([0, x], [0, y], color="gainsboro", zorder=0)
                 axes.scatter(x, y, 90, color=plots.colour(number))

@@ -101,7 +101,7 @@ def alignment_report(page: Page, task: Alignment, data: OneGraph, batch: Graph) 
     )
 
     counts, hubs = listed.best(1)[0].right.bincount(minlength=batch.num_nodes).topk(5)
-    names = data.ids.text.take(hubs.numpy()).to_pylist()
+    names = data.ids.names(hubs)
     rows = [
         {"id": name, "first_choice_of": count} for name, count in zip(names, counts, strict=True)
     ]

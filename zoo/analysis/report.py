@@ -131,10 +131,7 @@ def _edges_or_graphs(
 def _namer(data: Any, stage: Stage, batch: Graph) -> Namer:
     def name(rows: Tensor) -> list[str]:
         if isinstance(data, OneGraph):
-            ends = (
-                data.ids.text.take(each.numpy()).to_pylist()
-                for each in batch.n_id[batch.pair_index[:, rows]]
-            )
+            ends = (data.ids.names(each) for each in batch.n_id[batch.pair_index[:, rows]])
             return [f"{source} → {target}" for source, target in zip(*ends, strict=True)]
         units = data.parts[stage][rows]
         if isinstance(data, GraphSet):
@@ -152,7 +149,7 @@ def _forecasts(page: Page, task: Forecasting, data: SignalTables, batches: list[
     out, y = (torch.cat(each)[:, :, -1, 0] for each in ([*map(task, drawn)], [b.y for b in drawn]))
     order = (out - y).abs().nanmean(0).nan_to_num().argsort()
     nodes = order[[0, len(order) // 2, -1]]
-    names = data.source.series.ids.text.take(nodes.numpy()).to_pylist()
+    names = data.source.series.ids.names(nodes)
     page.facts["forecasts"] = {
         name: {"truth": y[:, n], "forecast": out[:, n]}
         for name, n in zip(names, nodes, strict=True)

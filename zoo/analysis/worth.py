@@ -6,6 +6,7 @@ from torch import Tensor
 from zoo.analysis.inputs import FEW_LABELS, some_of
 from zoo.analysis.page import Page, shown
 from zoo.data import DataModule
+from zoo.data.batches import seeded
 from zoo.data.sampling.plan import SAMPLED_FROM
 from zoo.graph import GraphInfo
 from zoo.models import BoostedTrees, LabelPropagation, MeanLabel, Method, NeighbourTrees
@@ -34,9 +35,7 @@ def weigh_edges(page: Page, data: DataModule, kind: type[Task]) -> None:
         task.objective.metrics()[name],
         some_of(torch.arange(len(labels)), _MOST_SCORED),
     )
-    draws = torch.randint(
-        len(scored), (_DRAWS, len(scored)), generator=torch.Generator().manual_seed(0)
-    )
+    draws = torch.randint(len(scored), (_DRAWS, len(scored)), generator=seeded(0))
     samples = [scored, *scored[draws]]
     scores = torch.tensor(
         [[float(metric(out[s], labels[s])) for s in samples] for out, _ in found.values()]

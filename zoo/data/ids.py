@@ -65,6 +65,9 @@ class Ids:
             ]
         )
 
+    def names(self, nodes: Tensor) -> list[str]:
+        return list(self.text.take(nodes.numpy()).to_pylist())
+
     def columns(self, nodes: Tensor) -> dict[str, pa.Array]:
         """What names these nodes in a table: `id` and, if there are several, `node_type`."""
         names = {"id": self.text.take(nodes.numpy())}

@@ -20,6 +20,7 @@ from zoo.tasks import Task
 from zoo.tasks.checkpoint import checkpoint_file
 from zoo.tasks.pretrained import Pretrained
 
+QUIET = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
 TRAINER_DEFAULTS = {
     "devices": 1,
     "logger": False,
@@ -154,9 +155,8 @@ class ZooCLI(LightningCLI):
         """One process on one device, to score and to predict, however many have trained."""
         given = self.config_init.trainer
         devices = given.devices[:1] if isinstance(given.devices, list) else 1
-        quiet = dict.fromkeys(("logger", "enable_checkpointing", "enable_progress_bar"), False)
         alone = {"devices": devices, "num_nodes": 1, "strategy": "auto", "sync_batchnorm": False}
-        return self.make_trainer([], **quiet, **alone)
+        return self.make_trainer([], **QUIET, **alone)
 
     def identity(self, sources: dict[str, Any]) -> str:
         """A hash of all that decides the result, but for the seed. It loads the data."""

@@ -15,6 +15,7 @@ from zoo.data.tables.reading import Readable
 from zoo.errors import UserError
 from zoo.registry import create
 from zoo.runs.fit import quiet_lightning
+from zoo.runs.lightning_cli import QUIET
 from zoo.runs.predict_graphs import graph_predictions, graph_vectors
 from zoo.runs.predict_matches import match_predictions
 from zoo.runs.predict_nodes import node_predictions, node_vectors
@@ -23,8 +24,6 @@ from zoo.runs.predict_signals import signal_predictions, signal_vectors
 from zoo.runs.request import Request
 from zoo.tasks import Alignment, Task, load
 from zoo.tasks.links.base import PairTask
-
-QUIET = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
 
 
 def predict(

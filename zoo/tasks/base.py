@@ -179,7 +179,7 @@ class Task(Part, LightningModule):
     def needs(self) -> Needs:
         if (encoder := self.encoder) is None:
             return Needs()
-        # Measured on the built-in stacks: a layer keeps about seven copies of its output.
+        # Seven copies of each layer's output is what GAT's measured peak comes to.
         layers = 4 * min(encoder.out_channels, 1024) * max(len(encoder.layers()), 1)
         return Needs(
             *(encoder.hops, encoder.trims, encoder.trains_on_all_nodes, encoder.prepare),

@@ -93,7 +93,7 @@ class Network:
         if unused := [name for name in others if name not in columns]:
             tell(f"{table.name}: {some(unused)}: not used. For a strength, give --data.weight.")
         if len(alone := (ends.flatten().bincount(minlength=len(ids)) == 0).nonzero()[:, 0]):
-            names = some(ids.text.take(alone.numpy()).to_pylist())
+            names = some(ids.names(alone))
             tell(f"{len(alone):,} columns or nodes of the values are in no edge: {names}.")
         edges = edge_set(rows, table.name, len(ids), self.directed, reverse=False)
         return Graph(num_nodes=len(ids), **edges | {"edge_type": None})
