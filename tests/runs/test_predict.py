@@ -192,3 +192,11 @@ def test_mistakes_write_nothing(zoo_command, line, message):
     before = {path: path.read_bytes() for path in Path().glob("*.*")}
     assert message in zoo_command(line, status=2).err
     assert {path: path.read_bytes() for path in Path().glob("*.*")} == before
+
+
+@pytest.mark.parametrize("precision", ["bf16-true", "64-true"])
+def test_predictions_take_a_true_precision(zoo_command, precision):
+    zoo_command("fit --config node/digits/gcn --trainer.max_epochs 20 --out a")
+    zoo_command(f"predict --ckpt_path a --output p.csv --trainer.precision {precision}")
+    found = pd.read_csv("p.csv", dtype=str).prediction
+    assert (found == zoo.predict("a").prediction).mean() > 0.95

@@ -44,9 +44,13 @@ def outputs(
     task.predicts_vectors = vectors
     try:
         with on_device(task, data, trainer):
+            trainer.precision_plugin.convert_module(task)
+            # The data module reads the precision from the Trainer's module.
+            trainer.strategy.connect(task)
             for batch in data.predict_dataloader():
                 with torch.no_grad(), trainer.precision_plugin.forward_context():
                     moved = data.transfer_batch_to_device(batch, task.device, 0)
+                    moved = data.on_after_batch_transfer(moved, 0)
                     out = task.predict_step(moved, 0).detach().cpu()
                 yield out
     finally:
