@@ -50,7 +50,10 @@ def island(nodes, edges):
 
 FAULTS = {
     "isolated_nodes": strict_join,
-    "no_signal_in_edges": lambda n, e: (n, e.assign(b=np.random.default_rng(0).permutation(e.b))),
+    "no_signal_in_edges": lambda n, e: (
+        n,
+        e.assign(b=np.random.default_rng(0).permutation([*e.b])),
+    ),
     "leaked_label": lambda n, e: (n.assign(outcome=n.kind.str.upper()), e),
     "confined_class": island,
     "hub": lambda n, e: (n, pd.concat([e, pd.DataFrame({"a": n.id, "b": n.id[0]})])),

@@ -57,7 +57,7 @@ def test_errors_are_in_the_users_units(_, log):
     expected = {
         "rmse": sk.root_mean_squared_error(y, guess),
         "mae": sk.mean_absolute_error(y, guess),
-        "r2": sk.r2_score(y, guess),
+        "r2": sk.r2_score(y.numpy(), guess.numpy()),
     }
     assert scores(objective, objective.answers(guess), y) == pytest.approx(expected, rel=1e-4)
 
