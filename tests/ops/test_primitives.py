@@ -1,12 +1,15 @@
 from contextlib import nullcontext
+from unittest.mock import patch
 
 import pytest
 import torch
 from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.support import graphs
 from zoo import ops
 from zoo.graph import adjacency
+from zoo.ops import products, ranking
 
 
 def outputs_and_gradients(function, *inputs):
@@ -155,3 +158,38 @@ def test_fused_batch_norm_is_torchs(rows):
 def test_the_rectified_sum_matches_its_pytorch_form(graph):
     pattern, terms = adjacency(graph).pattern, torch.randn(graph.num_edges, 6)
     assert_forms_agree(lambda x, terms: ops.rectified_sum(pattern, x, terms), graph.x, terms)
+
+
+@pytest.mark.parametrize("shape", [(700, 130), (7, 100, 130)])
+@pytest.mark.parametrize("width", [120, 600])
+def test_a_large_dense_product_is_torchs(monkeypatch, shape, width):
+    monkeypatch.setattr(products, "_PREFERS_ONEDNN", torch.backends.mkldnn.is_available())
+    x, weight, bias = torch.randn(shape), torch.randn(130, width), torch.randn(width)
+    for function in (
+        ops.affine,
+        lambda x, w, b: ops.affine(x, w.T.contiguous().T) + b,
+        lambda x, w, b: ops.affine(x[..., 1:], w[1:, 1:], b[1:]).relu_(),
+        lambda x, w, b: ops.add_product(b.expand(*shape[:-1], -1).clone(), x, w),
+    ):
+        assert_forms_agree(function, x, weight, bias)
+
+
+@given(graphs(weighted=True))
+def test_a_product_of_two_sparse_matrices_is_the_dense_one(graph):
+    matrix = adjacency(graph)
+    for forms in (nullcontext, ops.reference_forms):
+        with forms():
+            found = ops.sparse_product(matrix, matrix.T)
+        torch.testing.assert_close(found, matrix.to_dense() @ matrix.to_dense().T)
+
+
+@given(st.integers(1, 200), st.integers(1, 220), st.floats(0, 1), st.randoms())
+def test_top_k_is_torchs_with_ties_and_minus_infinity(width, k, share, random):
+    torch.manual_seed(random.getrandbits(30))
+    scores = torch.randn(40, width).round(decimals=1)
+    scores[torch.rand(40, width) < share] = -torch.inf
+    with patch.object(ranking, "_LEAST_SCORES", 0):
+        best, found = ops.top_k(scores, k)
+    assert torch.equal(best, scores.topk(min(k, width)).values)
+    assert torch.equal(best, scores.gather(1, found))
+    assert (found.sort().values.diff() > 0).all()

@@ -37,9 +37,15 @@ def weigh_edges(page: Page, data: DataModule, kind: type[Task]) -> None:
     )
     draws = torch.randint(len(scored), (_DRAWS, len(scored)), generator=seeded(0))
     samples = [scored, *scored[draws]]
-    scores = torch.tensor(
-        [[float(metric(out[s], labels[s])) for s in samples] for out, _ in found.values()]
-    )
+
+    def resampled(out: Tensor) -> list[float]:
+        if name == "accuracy":
+            # Its outputs have a column for each class, too many to copy for every draw.
+            is_right = (out.argmax(1) == labels).double()
+            return [float(is_right[rows].mean()) for rows in samples]
+        return [float(metric(out[rows], labels[rows])) for rows in samples]
+
+    scores = torch.tensor([resampled(out) for out, _ in found.values()])
     gains = sign * (scores - scores[0])
     # The two comparisons share the 5% chance of a false alarm.
     tail = 0.025 / (len(methods) - 1)

@@ -73,6 +73,9 @@ def _hashable(value: Any) -> list[object]:
         return _hashable(value.stored)
     if isinstance(value, dict):
         return _hashable(sorted(value.items()))
+    if isinstance(value, list) and set(map(type, value)) == {str}:
+        # The bytes that `digest` would take one text at a time.
+        return [memoryview("\0".join(map(repr, value)).encode())]
     if isinstance(value, list | tuple):
         return [part for item in value for part in _hashable(item)]
     if isinstance(value, SparseMatrix):

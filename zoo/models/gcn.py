@@ -72,7 +72,7 @@ class GCNIIConv(Conv):
         h = step.aggregate(normalized_adjacency, x)
         h = h.lerp(ops.dense(ops.first_rows(step.initial, step.rows)).to(h.dtype), self.alpha)
         identity = torch.eye(h.size(-1), dtype=self.linear.weight.dtype, device=h.device)
-        return h @ identity.lerp(self.linear.weight, self.beta)
+        return ops.affine(h, identity.lerp(self.linear.weight, self.beta))
 
 
 @register

@@ -62,10 +62,11 @@ class CommonNeighbours(LinkMethod):
 
     def against_all(self, graph: Graph, sources: Tensor, relations: Tensor) -> Tensor:
         matrix = graph.derived(_neighbours)
-        paths, weights = matrix[sources].to_dense().T.double(), self._weights(matrix)[:, None]
-        for _ in range(self.hops_between):
-            paths = ops.spmm(matrix, paths * weights)
-        return _rounded(paths.T).contiguous()
+        first, weights = matrix[sources], self._weights(matrix)
+        paths = ops.sparse_product(first.with_values(weights[first.pattern.col]), matrix)
+        for _ in range(self.hops_between - 1):
+            paths = ops.spmm(matrix, (paths * weights).T).T
+        return _rounded(paths).contiguous()
 
     def _weights(self, matrix: SparseMatrix) -> Tensor:
         return self.weights(matrix.pattern.rowptr.diff().double().clamp(min=2))

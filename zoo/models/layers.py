@@ -18,6 +18,8 @@ class Linear(nn.Module):
         self.bias = nn.Parameter(torch.zeros(out_channels)) if bias else None
 
     def forward(self, x: Features) -> Tensor:
+        if isinstance(x, Tensor):
+            return ops.affine(x, self.weight, self.bias)
         return self.add_bias(self.product(x))
 
     def product(self, x: Features) -> Tensor:
@@ -25,8 +27,8 @@ class Linear(nn.Module):
 
     def add_product(self, total: Tensor, x: Features) -> Tensor:
         """Add `x W` to `total` in place."""
-        if isinstance(x, Tensor) and x.dim() == 2:
-            return total.addmm_(x.to(total.dtype), self.weight.to(total.dtype))
+        if isinstance(x, Tensor):
+            return ops.add_product(total, x, self.weight)
         return total.add_(self.product(x))
 
     def add_bias(self, total: Tensor) -> Tensor:

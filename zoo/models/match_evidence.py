@@ -8,7 +8,7 @@ from torch import Tensor
 from zoo.errors import UserError
 from zoo.graph import Graph
 from zoo.ops import Matches, Pattern, SparseMatrix
-from zoo.ops.walk_matching import count_relation_pairs, walk_scores
+from zoo.ops.walk_matching import count_relation_pairs, overlaps, walk_scores
 
 MAX_RELATION_PAIRS = 1 << 29
 CANDIDATES = 50
@@ -71,9 +71,9 @@ class Evidence:
         """The share of two nodes' relations that correspond, whoever is at their other ends."""
         strong = scipy.sparse.csr_array(agreement.masked_fill_(agreement < 0.22, 0).numpy())
         carried = (self.profiles[:, : self.shape[0]] @ strong).minimum(1)
-        shared = carried[left.numpy()].multiply(self.profiles[:, : self.shape[1]][right.numpy()])
-        sizes = torch.from_numpy(self.profiles.sum(1))
-        return torch.from_numpy(shared.sum(1)) * (sizes[left] * sizes[right]).rsqrt()
+        own, others = map(SparseMatrix.from_scipy, (carried, self.profiles))
+        shared, sizes = overlaps(own, others.pattern, left, right), others.row_sums()
+        return shared * (sizes[left] * sizes[right]).rsqrt()
 
 
 def _repeats(keys: Tensor) -> Tensor:

@@ -78,12 +78,12 @@ class _Diffusion(nn.Module):
     def forward(self, graph: Graph, h: Tensor, similarity: Tensor | None) -> Tensor:
         total, inward = self.own(h), ops.spmm(graph.derived(mean_adjacency), h)
         if graph.derived(_is_symmetric):
-            total = total.add_(inward @ (self.inward.weight + self.outward.weight))
+            total = ops.add_product(total, inward, self.inward.weight + self.outward.weight)
         else:
             total = self.inward.add_product(total, inward)
             total = self.outward.add_product(total, ops.spmm(graph.derived(_mean_outgoing), h))
         if self.similar is not None and similarity is not None:
-            total = self.similar.add_product(total, (similarity @ h.flatten(1)).view_as(h))
+            total = self.similar.add_product(total, ops.affine(similarity, h.flatten(1)).view_as(h))
         out: Tensor = self.out(ops.dropout(total, self.dropout, self.training, relu=True))
         return out.add_(h)
 

@@ -6,6 +6,11 @@ from torch.nn import functional as F
 from zoo import ops
 
 
+class _Linear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return ops.affine(input, self.weight.T, self.bias)
+
+
 class TransformerLayer(nn.Module):
     """BERT's block, with each norm after its sum.
 
@@ -15,8 +20,8 @@ class TransformerLayer(nn.Module):
     def __init__(self, width: int, inner: int, heads: int, dropouts: tuple[float, float]) -> None:
         super().__init__()
         self.heads, (self.dropout, self.attention_dropout) = heads, dropouts
-        self.qkv, self.mix = nn.Linear(width, 3 * width), nn.Linear(width, width)
-        self.up, self.down = nn.Linear(width, inner), nn.Linear(inner, width)
+        self.qkv, self.mix = _Linear(width, 3 * width), _Linear(width, width)
+        self.up, self.down = _Linear(width, inner), _Linear(inner, width)
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2))
         for layer in (self.qkv, self.mix, self.up, self.down):
             nn.init.normal_(layer.weight, std=0.02)

@@ -1,6 +1,6 @@
 """Primitives on plain tensors. Each has a PyTorch form, and a Numba form where that is faster."""
 
-from zoo.ops.aggregate import max_aggregate, spmm, times
+from zoo.ops.aggregate import max_aggregate, sparse_product, spmm, times
 from zoo.ops.attention import attend, pair_scores
 from zoo.ops.decoding import Matches, nearest, sinkhorn
 from zoo.ops.dispatch import lasting, reference_forms
@@ -9,7 +9,8 @@ from zoo.ops.messages import rectified_sum
 from zoo.ops.norm import batch_norm_relu
 from zoo.ops.pair_vectors import PairTerms, pair_dots, pair_terms
 from zoo.ops.pairs import common_neighbours, contains, distances, distinct
-from zoo.ops.ranking import count_above
+from zoo.ops.products import add_product, affine
+from zoo.ops.ranking import count_above, top_k
 from zoo.ops.relational import TypedEdges, modulated_sum, relational_product
 from zoo.ops.similar import leading_directions
 from zoo.ops.spans import take_runs
@@ -24,6 +25,8 @@ __all__ = [
     "SparseMatrix",
     "TypedEdges",
     "Walker",
+    "add_product",
+    "affine",
     "attend",
     "batch_norm_relu",
     "common_neighbours",
@@ -46,8 +49,10 @@ __all__ = [
     "reference_forms",
     "relational_product",
     "sinkhorn",
+    "sparse_product",
     "spmm",
     "take_runs",
     "times",
+    "top_k",
     "unit_rows",
 ]

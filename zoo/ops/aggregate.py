@@ -9,6 +9,7 @@ from torch import Tensor
 
 from zoo.ops.dispatch import Array, Kernel, has_kernel, widened
 from zoo.ops.intrinsics import fetch_ahead
+from zoo.ops.products import affine
 from zoo.ops.sparse import Features, Pattern, SparseMatrix
 
 
@@ -26,7 +27,17 @@ def spmm(matrix: SparseMatrix, x: Tensor) -> Tensor:
 
 
 def times(x: Features, other: Tensor) -> Tensor:
-    return spmm(x, other) if isinstance(x, SparseMatrix) else x @ other
+    return spmm(x, other) if isinstance(x, SparseMatrix) else affine(x, other)
+
+
+def sparse_product(first: SparseMatrix, second: SparseMatrix) -> Tensor:
+    """`first @ second`, dense and with no gradient. The kernel takes a step for each term."""
+    if not has_kernel(first.pattern.col):
+        return spmm(second.T, first.to_dense().T).T
+    out = first.values.new_zeros(first.shape[0], second.shape[1])
+    arrays = [x for m in (first, second) for x in (m.pattern.rowptr, m.pattern.col, m.values)]
+    _add_terms(*arrays, out, work=0)
+    return out
 
 
 def max_aggregate(pattern: Pattern, x: Tensor) -> Tensor:
@@ -119,3 +130,13 @@ def _dots(first: Array, second: Array, source: Array, target: Array, out: Array)
         for k in range(len(a)):
             dot += a[k] * b[k]
         out[p] = dot
+
+
+@Kernel
+def _add_terms(
+    starts: Array, via: Array, factors: Array, rowptr: Array, col: Array, values: Array, out: Array
+) -> None:
+    for i in range(len(out)):
+        for e in range(starts[i], starts[i + 1]):
+            for f in range(rowptr[via[e]], rowptr[via[e] + 1]):
+                out[i, col[f]] += factors[e] * values[f]

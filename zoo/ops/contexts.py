@@ -8,7 +8,7 @@ from numba import prange
 from torch import Tensor
 
 from zoo.ops.dispatch import Array, Kernel, in_parts
-from zoo.ops.intrinsics import draw_below
+from zoo.ops.intrinsics import draw_below, first_from
 from zoo.ops.pairs import contains
 from zoo.ops.sparse import Pattern
 
@@ -220,10 +220,10 @@ def _close(rowptr: Array, col: Array, lists: Array, cap: int, out: Array) -> Non
         steps[:] = cap
         for a in range(length):
             if own[a] >= 0:
-                ends = col[rowptr[own[a]] : rowptr[own[a] + 1]]
+                start, end = rowptr[own[a]], rowptr[own[a] + 1]
                 for b in range(length):
-                    place = np.searchsorted(ends, own[b])
-                    if place < len(ends) and ends[place] == own[b]:
+                    place = first_from(col, start, end, own[b])
+                    if place < end and col[place] == own[b]:
                         steps[a, b] = 1
                 steps[a, a] = 0
         for via in range(length):

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 from zoo.ops.aggregate import spmm
+from zoo.ops.products import affine
+from zoo.ops.ranking import top_k
 from zoo.ops.sparse import Features, SparseMatrix
 
 _QUERIES_AT_ONCE, _KEYS_AT_ONCE = 512, 1 << 15
@@ -71,11 +73,11 @@ def nearest(queries: Features, keys: Features, k: int) -> tuple[Tensor, Tensor]:
         block = queries[rows]
         block = block.to_dense() if isinstance(block, SparseMatrix) else block
         if isinstance(keys, SparseMatrix):
-            scores[rows], found[rows] = spmm(keys, block.T).T.topk(k)
+            scores[rows], found[rows] = top_k(spmm(keys, block.T).T, k)
             continue
-        tops = [(block @ part.T).topk(min(k, len(part))) for part in keys.split(_KEYS_AT_ONCE)]
-        best, place = torch.cat([top.values for top in tops], 1).topk(k)
-        numbers = [top.indices + n * _KEYS_AT_ONCE for n, top in enumerate(tops)]
+        tops = [top_k(affine(block, part.T), k) for part in keys.split(_KEYS_AT_ONCE)]
+        best, place = torch.cat([top[0] for top in tops], 1).topk(k)
+        numbers = [top[1] + n * _KEYS_AT_ONCE for n, top in enumerate(tops)]
         scores[rows], found[rows] = best.float(), torch.cat(numbers, 1).gather(1, place)
     return scores, found
 
@@ -91,7 +93,7 @@ def sinkhorn(matches: Matches, temperature: float, slack: float | None, steps: i
     left, right, score = (each.numpy() for each in matches)
     # Each row is taken relative to its best, which its scale absorbs, so nothing overflows.
     top = np.full(left.max() + 1, -np.inf if slack is None else slack)
-    np.maximum.at(top, left, score)
+    np.maximum.at(top, left, score.astype(float))
     kernel = np.exp(((score - top[left]) / temperature).clip(min=-300))
     row_slack = 1e-200 if slack is None else np.exp(((slack - top) / temperature).clip(min=-300))
     column_slack = 1e-200 if slack is None else 1.0

@@ -90,13 +90,15 @@ class Kernel:
             self.parallel(*arrays)
 
 
-def in_parts(work: Callable[[slice], object], count: int, title: str | None = None) -> None:
+def in_parts(
+    work: Callable[[slice], object], count: int, title: str | None = None, least: int = 512
+) -> None:
     """Share `range(count)` among torch's threads, for serial kernels that need scratch space.
 
     With a title, the parts are many, and a terminal shows a bar.
     """
     threads = torch.get_num_threads()
-    size = max(512, -(-count // (200 if title else threads)))
+    size = max(least, -(-count // (200 if title else threads)))
     spans = [slice(start, start + size) for start in range(0, count, size)]
     with ThreadPoolExecutor(threads) as pool:
         done = pool.map(work, spans) if min(threads, len(spans)) > 1 else map(work, spans)

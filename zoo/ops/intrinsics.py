@@ -49,3 +49,25 @@ def draw_below(count: Any, state: Any) -> tuple[Any, Any]:
     state = np.int64(state) - 0x61C8864680B583EB
     high = mix64(np.uint64(state)) >> np.uint64(32)
     return np.int64(high * np.uint64(count) >> np.uint64(32)), state
+
+
+@inlined
+def first_from(ordered: Array, low: Any, high: Any, value: Any) -> Any:
+    """`np.searchsorted` between two places. Numba takes seconds to compile its own."""
+    low, high = np.int64(low), np.int64(high)
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if ordered[middle] < value else (low, middle)
+    return low
+
+
+@inlined
+def replace_least(heap: Array, places: Array, value: float, place: int) -> None:
+    """In a heap of scores with a place for each, and an infinity after them."""
+    at = 0
+    while 2 * at + 1 < len(places):
+        child = 2 * at + 1 + int(heap[2 * at + 2] < heap[2 * at + 1])
+        if heap[child] >= value:
+            break
+        heap[at], places[at], at = heap[child], places[child], child
+    heap[at], places[at] = value, place

@@ -23,15 +23,18 @@ class PairTerms(NamedTuple):
 
 
 def pair_terms(z: Tensor, pairs: Tensor) -> PairTerms:
-    lengths = torch.linalg.vector_norm(widened(z), dim=1).clamp(min=1e-6)
     if has_kernel(z):
         product, total, dot = _Terms.apply(z.float(), pairs)
     else:
         source, target = (z.index_select(0, ends) for ends in pairs)
         product, total = widened(source) * target, source + target
         dot = product.sum(1)
-    first, second = (lengths.index_select(0, ends) for ends in pairs)
-    return PairTerms(product, total, dot / first / second)
+    # A few pairs of a large graph must not cost a pass over all its nodes.
+    if pairs.numel() < len(z) // 4:
+        lengths = torch.linalg.vector_norm(widened(z[pairs]), dim=2)
+    else:
+        lengths = torch.linalg.vector_norm(widened(z), dim=1)[pairs]
+    return PairTerms(product, total, dot / lengths.clamp(min=1e-6).prod(0))
 
 
 def pair_dots(first: Tensor, second: Tensor, pairs: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ from numba import prange
 from torch import Tensor
 
 from zoo.ops.dispatch import Array, Kernel, has_kernel, in_parts
+from zoo.ops.intrinsics import first_from
 from zoo.ops.sparse import Pattern
 
 
@@ -62,12 +63,11 @@ def _intersect(
 ) -> None:
     """Fills `shared` from `starts` on or, if it is empty, leaves the counts in `starts[1:]`."""
     for p in prange(len(few)):
+        if len(shared) and starts[p] == starts[p + 1]:
+            continue
         low, end, count = np.int64(rowptr[many[p]]), np.int64(rowptr[many[p] + 1]), 0
         for e in range(rowptr[few[p]], rowptr[few[p] + 1]):
-            high = end
-            while low < high:
-                middle = (low + high) >> 1
-                low, high = (middle + 1, high) if col[middle] < col[e] else (low, middle)
+            low = first_from(col, low, end, col[e])
             if low < end and col[low] == col[e]:
                 if len(shared):
                     shared[starts[p] + count] = col[e]

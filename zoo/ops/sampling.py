@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from zoo.ops.dispatch import Array, Kernel
-from zoo.ops.intrinsics import draw_below
+from zoo.ops.intrinsics import draw_below, replace_least
 from zoo.ops.sparse import Pattern
 
 # Floyd's way takes time in the square of the count drawn, and the other in the degree.
@@ -91,11 +91,13 @@ def _draw(
                 entries[at + n] = start + n
         elif len(weights):
             # The first to ring among exponential clocks (Efraimidis and Spirakis).
-            clocks = np.empty(degree)
+            heap = np.empty(count + 1)
+            heap[:count], heap[count] = -np.inf, np.inf
             for n in range(degree):
                 draw, state = draw_below(1 << 31, state)
-                clocks[n] = -np.log((draw + 0.5) / (1 << 31)) / max(weights[start + n], 1e-30)
-            entries[at : at + count] = start + np.argsort(clocks)[:count]
+                early = np.log((draw + 0.5) / (1 << 31)) / max(weights[start + n], 1e-30)
+                if early > heap[0]:
+                    replace_least(heap, entries[at : at + count], early, start + n)
         elif count <= _FLOYD_UP_TO:
             for n in range(count):
                 draw, state = draw_below(degree - count + n + 1, state)

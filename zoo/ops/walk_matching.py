@@ -6,13 +6,11 @@
 
 import numpy as np
 import torch
-from numba import prange
 from torch import Tensor
 
-from zoo.ops.dispatch import Array, Kernel
-
-# Each block of nodes has scratch arrays of its own. The kernel's threads take 256 turns at a time.
-_BLOCKS, _TURNS = 16, 256
+from zoo.ops.dispatch import Array, Kernel, in_parts
+from zoo.ops.intrinsics import first_from, replace_least
+from zoo.ops.sparse import Pattern, SparseMatrix
 
 
 def count_relation_pairs(
@@ -38,8 +36,48 @@ def walk_scores(
     b of more than `hub` edges, a walk only adds to a v that another has reached.
     """
     scores, found = torch.zeros(len(nodes), k), torch.zeros(len(nodes), k, dtype=torch.long)
-    _walk(nodes, *edges, *soft, likeness, scale, hub, scores, found, work=1000 * len(nodes))
+    arrays = (*edges, *soft, likeness, scale, hub)
+    in_parts(
+        lambda part: _walk(nodes[part], *arrays, scores[part], found[part], work=0),
+        len(nodes),
+        "matching",
+    )
     return scores, found
+
+
+def overlaps(matrix: SparseMatrix, pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
+    """Of each left row of the matrix, the sum over the columns of its right row of the pattern.
+
+    It is quick where equal left rows stand together.
+    """
+    out, row = torch.zeros(len(left)), torch.zeros(pattern.shape[1])
+    own = (matrix.pattern.rowptr, matrix.pattern.col, matrix.values)
+    _overlap(*own, pattern.rowptr, pattern.col, left, right, row, out, work=0)
+    return out
+
+
+@Kernel
+def _overlap(
+    starts: Array,
+    columns: Array,
+    values: Array,
+    rowptr: Array,
+    col: Array,
+    left: Array,
+    right: Array,
+    row: Array,
+    out: Array,
+) -> None:
+    for p in range(len(out)):
+        entries = range(starts[left[p]], starts[left[p] + 1])
+        if p == 0 or left[p] != left[p - 1]:
+            for e in entries:
+                row[columns[e]] = values[e]
+        for f in range(rowptr[right[p]], rowptr[right[p] + 1]):
+            out[p] += row[col[f]]
+        if p + 1 < len(out) and left[p] != left[p + 1]:
+            for e in entries:
+                row[columns[e]] = 0
 
 
 @Kernel
@@ -58,7 +96,7 @@ def _count(
             first, last = np.int64(rowptr[partner[s]]), np.int64(rowptr[partner[s] + 1])
             for e in range(rowptr[u], rowptr[u + 1]):
                 for t in range(starts[neighbour[e]], starts[neighbour[e] + 1]):
-                    f = first + np.searchsorted(neighbour[first:last], partner[t])
+                    f = first_from(neighbour, first, last, partner[t])
                     while f < last and neighbour[f] == partner[t]:
                         counts[relation[e], relation[f]] += belief[s] * belief[t]
                         f += 1
@@ -82,39 +120,41 @@ def _walk(
     scores: Array,
     found: Array,
 ) -> None:
-    for turn in prange(_BLOCKS * _TURNS):
-        if turn % _TURNS:
-            continue
-        total, reached = np.zeros(len(scale), np.float32), np.empty(len(scale), np.int64)
-        for i in range(turn // _TURNS, len(nodes), _BLOCKS):
-            u, count = nodes[i], 0
-            for through_hubs in (False, True):
-                for e in range(rowptr[u], rowptr[u + 1]):
-                    alike = likeness[relation[e]]
-                    for t in range(starts[neighbour[e]], starts[neighbour[e] + 1]):
-                        first, last = np.int64(rowptr[partner[t]]), np.int64(rowptr[partner[t] + 1])
-                        share = belief[t] * weight[e]
-                        if through_hubs and last - first > hub:
-                            for v in reached[:count]:
-                                f = first + np.searchsorted(neighbour[first:last], v)
-                                while f < last and neighbour[f] == v:
-                                    total[v] += share * back_weight[f] * alike[back_relation[f]]
-                                    f += 1
-                        elif not through_hubs and last - first <= hub:
-                            for f in range(first, last):
-                                v = neighbour[f]
-                                if scale[v] > 0:
-                                    if total[v] == 0:
-                                        reached[count], total[v] = v, 1e-12
-                                        count += 1
-                                    total[v] += share * back_weight[f] * alike[back_relation[f]]
-            values = np.empty(count, np.float32)
-            for n in range(count):
-                values[n], total[reached[n]] = total[reached[n]] * scale[reached[n]] * scale[u], 0
-            # Those that tie with the first one left out go too, so that no id decides.
-            k, kept = scores.shape[1], 0
-            bar = np.partition(values, count - k - 1)[count - k - 1] if count > k else 0
-            for n in range(count):
-                if values[n] > bar:
-                    scores[i, kept], found[i, kept] = values[n], reached[n]
-                    kept += 1
+    total, reached = np.zeros(len(scale), np.float32), np.empty(len(scale), np.int64)
+    heap, places = (
+        np.empty(scores.shape[1] + 2, np.float32),
+        np.empty(scores.shape[1] + 1, np.int64),
+    )
+    for i in range(len(nodes)):
+        u, count = nodes[i], 0
+        for through_hubs in (False, True):
+            for e in range(rowptr[u], rowptr[u + 1]):
+                alike = likeness[relation[e]]
+                for t in range(starts[neighbour[e]], starts[neighbour[e] + 1]):
+                    first, last = np.int64(rowptr[partner[t]]), np.int64(rowptr[partner[t] + 1])
+                    share = belief[t] * weight[e]
+                    if through_hubs and last - first > hub:
+                        for v in reached[:count]:
+                            f = first_from(neighbour, first, last, v)
+                            while f < last and neighbour[f] == v:
+                                total[v] += share * back_weight[f] * alike[back_relation[f]]
+                                f += 1
+                    elif not through_hubs and last - first <= hub:
+                        for f in range(first, last):
+                            v = neighbour[f]
+                            if scale[v] > 0:
+                                if total[v] == 0:
+                                    reached[count], total[v] = v, 1e-12
+                                    count += 1
+                                total[v] += share * back_weight[f] * alike[back_relation[f]]
+        heap[:-1], heap[-1], kept = 0, np.inf, 0
+        for v in reached[:count]:
+            total[v] = total[v] * scale[v] * scale[u]
+            if total[v] > heap[0]:
+                replace_least(heap, places, total[v], v)
+        # Those that tie with the first one left out go too, so that no id decides.
+        for v in reached[:count]:
+            if total[v] > heap[0]:
+                scores[i, kept], found[i, kept] = total[v], v
+                kept += 1
+            total[v] = 0

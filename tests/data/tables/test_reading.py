@@ -13,6 +13,8 @@ from hypothesis import strategies as st
 
 import zoo
 from tests.support import named_edges
+from zoo.data.tables.reading import read_table
+from zoo.data.tables.table import Dialect
 
 NODES = """\
 id,size,joined,colour,kind
@@ -222,3 +224,14 @@ def test_the_cache_tells_the_same_and_never_serves_a_changed_file(tables, monkey
         file.unlink()
         file.write_bytes(start)
     assert_same_graph(tables(nodes=NODES, edges=EDGES + "NA,007\n", label="kind"), first)
+
+
+@pytest.mark.parametrize("last", ["end,1", '"two\nlines",1'])
+def test_a_file_that_threads_share_keeps_its_short_rows_and_its_order(last):
+    """DuckDB gives each thread several megabytes."""
+    ids = [f"{number:0200}" for number in range(200_000)]
+    rows = (text + ",1" * (number % 3 > 0) for number, text in enumerate(ids))
+    Path("big.csv").write_text("\n".join(["A title", "", "id,x", *rows, last]))
+    table = read_table(Path("big.csv"), "nodes", Dialect(), ["id", "x"])
+    assert table.text("id").to_pylist()[:-1] == ids
+    assert table.text("x").null_count == len(ids[::3])

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from zoo.notices import tell
+from zoo.ops import distinct
 
 Rows = dict[str, Tensor]
 """`ends` as `[rows, 2]`, and perhaps `relation`, `weight`, `time` and `features`."""
@@ -38,7 +39,9 @@ def edge_set(
         back["relation"] = 2 * back["relation"] + 1
     names = {"relation": "edge_type", "features": "edge_attr"}
     edges = {names.get(k, f"edge_{k}"): torch.cat([rows[k], back[k]]) for k in rows if k != "ends"}
-    return edges | {"edge_index": torch.cat([ends.T, back["ends"].T], 1).long()}
+    edge_index = torch.empty(2, len(ends) + len(back["ends"]), dtype=torch.long)
+    edge_index[:, : len(ends)], edge_index[:, len(ends) :] = ends.T, back["ends"].T
+    return edges | {"edge_index": edge_index}
 
 
 def _take(rows: Rows, index: Tensor) -> Rows:
@@ -78,6 +81,12 @@ def _run_starts(*keys: Tensor) -> Tensor:
 
 
 def _merged(rows: Rows, num_nodes: int, reduce: str) -> Rows:
+    relation, ends = rows["relation"], rows["ends"]
+    if rows.keys() == {"ends", "relation"} and (relation == relation[:1]).all():
+        # With nothing to carry along, sorting the values is enough.
+        pairs = distinct(_pairs(rows, num_nodes))
+        ends = torch.stack([first := pairs // num_nodes, pairs - first * num_nodes], 1).to(ends)
+        return {"ends": ends, "relation": relation[: len(ends)]}
     rows = _take(rows, _order(rows, num_nodes))
     starts = _run_starts(rows["relation"], rows["ends"])
     merged = _take(rows, starts)

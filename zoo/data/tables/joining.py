@@ -43,11 +43,11 @@ def join(layout: Layout, nodes: dict[str, NodeFiles]) -> dict[str, Any]:
     for wanted in (option for option in named if option is not None):
         need_in_any(tables.values(), wanted)
 
+    ends_of = {kind: [end for end in ends if layout.ends(end[0])[end[1]] == kind] for kind in nodes}
     in_order = {}
     for kind, files in nodes.items():
-        own = [found for (name, end), found in ends.items() if layout.ends(name)[end] == kind]
         keyed = [] if layout.key_table is None else [read_key_table(layout)[1]]
-        linked = _distinct([*(found.dictionary for found in own), *keyed])
+        linked = _distinct([*(ends[end].dictionary for end in ends_of[kind]), *keyed])
         if len(linked) and len(isolated := _outside(listed[kind], linked)):
             tell(
                 f"{len(isolated):,} nodes are in no row of edges: {some(isolated[:6].to_pylist())}."
@@ -62,17 +62,21 @@ def join(layout: Layout, nodes: dict[str, NodeFiles]) -> dict[str, Any]:
                     f"{file} has no row for {absent:,} nodes, so theirs are blank: {some(lacking)}."
                 )
 
+    # In one search, which builds each type's hash table once.
+    numbers, order = {}, []
+    for kind, found in in_order.items():
+        asked = [found, *(ends[end].dictionary for end in ends_of[kind])]
+        first, *others = ids.numbers(kind, pa.chunked_array(asked)).split([*map(len, asked)])
+        order.append(first)
+        for end, distinct in zip(ends_of[kind], others, strict=True):
+            numbers[end] = distinct.int().numpy()[ends[end].indices.to_numpy()]
     records = []
     for name, table in tables.items():
-        numbers = []
-        for end, kind in enumerate(layout.ends(name)):
-            distinct = ids.numbers(kind, ends[name, end].dictionary).int().numpy()
-            numbers.append(distinct[ends[name, end].indices.to_numpy()])
+        rows = np.stack([numbers.pop((name, end)) for end in (0, 1)], 1)
         used = [*columns[f"edges {name}"]]
-        records.append(_record(layout, name, table, used, torch.from_numpy(np.stack(numbers, 1))))
+        records.append(_record(layout, name, table, used, torch.from_numpy(rows)))
     pa.default_memory_pool().release_unused()
-    order = torch.cat([ids.numbers(kind, found) for kind, found in in_order.items()])
-    return {"ids": ids.pack(), "order": order, "edges": records, "id_columns": columns}
+    return {"ids": ids.pack(), "order": torch.cat(order), "edges": records, "id_columns": columns}
 
 
 def read_key_table(layout: Layout) -> tuple[Table, pa.Array]:

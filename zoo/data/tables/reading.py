@@ -3,7 +3,6 @@
 import io
 import lzma
 import re
-import shutil
 import tempfile
 import zipfile
 import zlib
@@ -115,13 +114,17 @@ def _read_text(stream: IO[bytes], name: str, dialect: Dialect) -> list[pa.Chunke
     # Only the separator is sniffed. Without the rest, DuckDB drops rows that it takes for a title
     # or a comment, and quotes that are part of an id.
     options: dict[str, Any] = {"header": False, "all_varchar": True, "null_padding": True}
-    options |= {"quote": '"', "escape": '"', "comment": "", "parallel": False}
+    options |= {"quote": '"', "escape": '"', "comment": "", "parallel": True}
     options |= {"delim": dialect.separator} if dialect.separator else {}
     query = f"FROM read_csv(?, {', '.join(f'{option} = ?' for option in options)})"
     with tempfile.TemporaryDirectory() as folder:
         # DuckDB takes one encoding and one kind of line ending.
         with (file := Path(folder) / "table.csv").open("w", encoding="utf-8", newline="") as plain:
-            shutil.copyfileobj(io.TextIOWrapper(stream, dialect.encoding), plain)
+            text = io.TextIOWrapper(stream, dialect.encoding)
+            while block := text.read(1 << 16):
+                plain.write(block)
+                # Its threads cannot pad short rows if a quoted cell may hold a line break.
+                options["parallel"] &= '"' not in block
         try:
             with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
                 connection.execute("SET enable_progress_bar = false")

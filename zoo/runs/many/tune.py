@@ -65,6 +65,7 @@ class Tuner:
     ) -> None:
         self.options, self.out, self.seeds, self.prune = list(options), out, seeds, prune
         self.sources: dict[str, Any] = {}
+        self._best: int | None = None
         cli = ZooCLI(options, command="tune")
         identity, unnamed = cli.identity(self.sources), cli.model.encoder is None
         cli.model.attach(cli.datamodule)
@@ -160,6 +161,7 @@ class Tuner:
             for trial in study.trials
         ]
         write_csv(self.out / "trials.csv", rows)
-        if study.get_trials(states=[TrialState.COMPLETE]):
+        if study.get_trials(states=[TrialState.COMPLETE]) and study.best_trial.number != self._best:
+            self._best = study.best_trial.number
             best = ZooCLI([*self.options, *to_options(settings_of(study.best_trial))])
             write_text(self.out / "best.yaml", to_yaml(best.settings()))

@@ -58,7 +58,7 @@ class Dot(Scorer):
         return ops.pair_dots(queries, z, torch.stack([each, pairs[1]]))
 
     def against_all(self, graph: Graph, z: Tensor, sources: Tensor, relations: Tensor) -> Tensor:
-        return self.query(z.index_select(0, sources), relations) @ z.T
+        return ops.affine(self.query(z.index_select(0, sources), relations), z.T)
 
 
 class Bilinear(Dot):

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from zoo import ops
 from zoo.graph import GraphInfo
 from zoo.models import ResourceAllocation
 from zoo.tasks.links.scorers import Perceptron
@@ -35,11 +36,11 @@ def best_links(scoring: Scoring, info: GraphInfo, k: int) -> Iterator[Suggestion
     for span in scoring.spans():
         if shortlist is None:
             scores = without_known(scoring.candidates(span), graph, span)
+            if isinstance(scoring, MethodScoring):
+                scores.masked_fill_(scores == 0, -torch.inf)
+            best, nodes = ops.top_k(scores, k)
         else:
-            scores = shortlist.scores(span, _SHORTLIST + 2 * k)
-        if isinstance(scoring, MethodScoring):
-            scores.masked_fill_(scores == 0, -torch.inf)
-        best, nodes = scores.topk(min(k, graph.num_nodes))
+            best, nodes = shortlist.best(span, k)
         row, place = best.isfinite().nonzero().T
         yield Suggestions(row + span.start, nodes[row, place], place + 1, best[row, place])
 
@@ -53,20 +54,24 @@ class _Shortlist:
         self.paths.build(info)
         self.appeal = self._appeal()
 
-    def scores(self, span: slice, count: int) -> Tensor:
-        """`[questions, nodes]`, with minus infinity for the nodes that are not on a list."""
-        graph = self.scoring.graph
+    def best(self, span: slice, k: int) -> tuple[Tensor, Tensor]:
+        """Each question's first `k` scores and their nodes. Minus infinity pads the scores."""
+        graph, count = self.scoring.graph, _SHORTLIST + 2 * k
         sources = graph.query_index[span]
-        cosine = self.unit[sources] @ self.unit.T
-        paths = self.paths.against_all(graph, sources, sources)
-        rough = [paths.masked_fill_(paths == 0, -torch.inf), cosine + self.appeal, cosine]
-        listed = torch.zeros_like(cosine, dtype=torch.bool)
-        for scores in rough:
-            best, nodes = without_known(scores, graph, span).topk(min(count, len(self.unit)))
-            listed |= torch.zeros_like(listed).scatter_(1, nodes, best.isfinite())
-        row, node = listed.nonzero().T
-        exact = self.scoring.pairs(torch.stack([sources[row], node]))
-        return cosine.fill_(-torch.inf).index_put_((row, node), exact)
+        cosine = without_known(ops.affine(self.unit[sources], self.unit.T), graph, span)
+        paths = without_known(self.paths.against_all(graph, sources, sources), graph, span)
+        lists = [
+            (ops.top_k(paths, count), 0),
+            (ops.top_k(cosine, count), -torch.inf),
+            (ops.top_k(cosine.add_(self.appeal), count), -torch.inf),
+        ]
+        listed = [nodes.masked_fill(rough <= none, -1) for (rough, nodes), none in lists]
+        nodes = torch.cat(listed, 1).sort().values
+        row, place = (nodes.diff(prepend=torch.full_like(nodes[:, :1], -1)) > 0).nonzero().T
+        scores = torch.full_like(nodes, -torch.inf, dtype=torch.float32)
+        scores[row, place] = self.scoring.pairs(torch.stack([sources[row], nodes[row, place]]))
+        best, place = ops.top_k(scores, k)
+        return best, nodes.gather(1, place)
 
     def _appeal(self) -> Tensor:
         """How well each node's vector alone scores with a few sources, on the scale of a cosine."""
