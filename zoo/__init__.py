@@ -1,7 +1,8 @@
 """A graph neural network model zoo. Names load on first use, so that `zoo --help` is instant."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from zoo.memory import import_quickly
 
 if TYPE_CHECKING:
     from zoo.analysis.commands import inspect as inspect
@@ -47,7 +48,9 @@ _HOMES = {
 
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
-        return getattr(import_module(_HOMES[name]), name)
-    if name[:1].isupper() and (part := import_module("zoo.registry").parts().get(name)):
-        return part
+        return getattr(import_quickly(_HOMES[name]), name)
+    if name[:1].isupper():
+        import_quickly("zoo.tasks")
+        if part := import_quickly("zoo.registry").parts().get(name):
+            return part
     raise AttributeError(f"module 'zoo' has no attribute {name!r}")

@@ -6,11 +6,13 @@ import os
 import re
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
 import xxhash
+
+from zoo.errors import UserError
 
 # What a spreadsheet would compute. Ids such as -5 and @bob are safe as they are.
 FORMULA = r"^[=\t\r]|^[-+@].*[-+*/^&=(|!<>]"
@@ -18,6 +20,10 @@ FORMULA = r"^[=\t\r]|^[-+@].*[-+*/^&=(|!<>]"
 
 def cache_folder() -> Path:
     return Path(os.environ.get("ZOO_CACHE") or platformdirs.user_cache_dir("gnn-zoo"))
+
+
+def unwritable_cache(error: OSError) -> UserError:
+    return UserError(f"{error}. Set ZOO_CACHE to a folder that can be written to.")
 
 
 def data_folder(root: str | Path | None) -> Path:
@@ -47,12 +53,13 @@ def atomic(path: Path) -> Iterator[Path]:
         yield scratch
         scratch.replace(path)
     except OSError as error:
-        # A full disk names no file.
-        if error.errno and not error.filename:
+        # A full disk names no file, and the scratch file means nothing to the user.
+        if error.errno and error.filename in (None, str(scratch)):
             raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
         raise
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            scratch.unlink()
 
 
 def is_scratch(path: Path) -> bool:

@@ -5,6 +5,7 @@ import gc
 import platform
 import sys
 from importlib import import_module
+from types import ModuleType
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
@@ -17,12 +18,19 @@ def keep_freed_memory() -> None:
         mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
-def import_for_good(name: str) -> None:
-    """Keep the collector off objects that never die. It would take a third of the start-up."""
-    if name not in sys.modules:
-        gc.disable()
-        try:
-            import_module(name)
+def import_quickly(name: str, for_good: bool = False) -> ModuleType:
+    """With the collector paused, which would take a third of the start-up.
+
+    Args:
+        for_good: Also keep it off all that exists by then, for the rest of the process.
+    """
+    if name in sys.modules or not gc.isenabled():
+        return import_module(name)
+    gc.disable()
+    try:
+        module = import_module(name)
+        if for_good:
             gc.freeze()
-        finally:
-            gc.enable()
+        return module
+    finally:
+        gc.enable()

@@ -169,3 +169,10 @@ def test_wandb_gets_the_config_the_curves_and_the_results(zoo_command):
 @needs_data
 def test_the_cora_recipe_learns():
     assert zoo.fit("node/cora/gcn").results["val"]["accuracy"] > 0.79
+
+
+def test_a_run_is_scored_with_the_trainer_options_that_trained_it(zoo_command):
+    callbacks = "--trainer.callbacks+=ModelCheckpoint --trainer.callbacks+=TQDMProgressBar"
+    zoo_command(f"fit {TOY} {callbacks} --out a")
+    shown = zoo_command("test --ckpt_path a --config a/config.yaml").out
+    assert f"{results('a')['test']['loss']:.4f}" in shown

@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import zoo
 from tests.links import fit
@@ -106,6 +107,20 @@ def test_a_final_pass_is_saved_and_its_validation_is_not_scored_again(zoo_comman
     assert f"{results('a')['test']['mrr']:.4f}" in zoo_command("test --ckpt_path a").out
     assert "trained on validation" in zoo_command("validate --ckpt_path a", 2).err
     assert "too good" in zoo_command("test --ckpt_path a --data.split_index 1", 2).err
+
+
+def test_a_final_pass_trains_at_the_runs_precision(monkeypatch):
+    seen, loss = [], zoo.Alignment.loss
+
+    def watched(task, batch):
+        seen.append((batch.known_index.size(1), torch.is_autocast_enabled("cpu")))
+        return loss(task, batch)
+
+    monkeypatch.setattr(zoo.Alignment, "loss", watched)
+    trainer = {"max_epochs": 1, "precision": "bf16-mixed"}
+    zoo.fit(model=rgcn(final_epochs=2), data=(data := pair()), trainer=trainer)
+    train, val = (data.units.parts[stage].size(1) for stage in ("train", "val"))
+    assert seen == [(train, True)] * 4 + [(train + val, True)] * 8
 
 
 def test_pretraining_needs_no_pairs_to_start_an_alignment():

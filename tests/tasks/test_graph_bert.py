@@ -38,7 +38,7 @@ def test_nothing_that_is_masked_reaches_the_model(contexts, mask, sparse):
 
     masked, expected = read(batch.replace(x=form(batch.x)))
     hidden = ops.dense(masked.features)
-    gone = torch.isin(pair_keys(batch.edge_index, 60), pair_keys(masked.edges, 60))
+    gone = torch.isin(pair_keys(batch.edge_index, 60), masked.edges)
     assert hidden.any() and gone.any()  # noqa: PT018
     changed = keep_edges(batch, ~gone).replace(x=form(batch.x + hidden * torch.rand(60, 24) * 9))
     assert torch.equal(read(changed)[1], expected)
@@ -175,3 +175,10 @@ def test_clustering_with_no_labels_needs_a_count(zoo_command):
     zoo_command(f"{line} --model.num_clusters 4")
     assert list(results("a")["test"]) == ["loss"]
     assert zoo.predict("a").prediction.nunique() == 4
+
+
+@pytest.mark.parametrize("name", ["loss", "feature_loss", "structure_loss"])
+def test_any_loss_is_selected_by_its_minimum(zoo_command, name):
+    zoo_command(f"{PRETRAIN} --model.monitor {name} --trainer.max_epochs 6 --out a")
+    curve = pd.read_csv("a/metrics.csv")[f"val/{name}"]
+    assert results("a")["best_epoch"] == curve.idxmin() != curve.idxmax()

@@ -38,7 +38,7 @@ def run_report(task: Task, data: DataModule, folder: Path, stage: Stage) -> Page
         f"All that follows is of the {'validation' if stage == 'val' else 'test'} set."
     )
     page.facts["stage"] = stage
-    batches = [*getattr(data, f"{stage}_dataloader")()]
+    batches = [*data.batches(stage)]
     results = _read_results(folder)
     _curves(page, task, folder, results.get("best_epoch"))
     page.table(

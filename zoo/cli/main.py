@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from zoo.errors import UserError, unknown
-from zoo.memory import import_for_good, keep_freed_memory
+from zoo.memory import import_quickly, keep_freed_memory
 from zoo.notices import log, print_each_once
 
 COMMANDS = {
@@ -48,7 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise unknown("command", command, COMMANDS)
         keep_freed_memory()
         if "--help" not in words:
-            import_for_good("zoo.runs.fit")
+            import_quickly("zoo.runs.fit", for_good=True)
         module = import_module(f"zoo.cli.{COMMANDS[command][0]}")
         return getattr(module, f"{command}_command")(words) or 0
     except (UserError, OSError) as error:

@@ -1,6 +1,6 @@
 """What every data module offers a task."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import Any, Literal
 
@@ -8,8 +8,9 @@ import torch
 from lightning import LightningDataModule
 from torch import Tensor
 
+from zoo.data.batches import Batches
 from zoo.data.cache import fingerprint
-from zoo.data.loader import processes
+from zoo.data.loader import Loader, processes
 from zoo.errors import UserError
 from zoo.graph import Graph, GraphInfo, Needs
 from zoo.registry import Part, parameters
@@ -40,6 +41,10 @@ class DataModule(Part, LightningDataModule):
     def title(self) -> str:
         """The dataset's name on a leaderboard."""
         return type(self).__name__
+
+    @property
+    def device(self) -> torch.device:
+        return torch.device("cpu") if self.trainer is None else self.trainer.strategy.root_device
 
     @cached_property
     def source(self) -> Any:
@@ -101,12 +106,24 @@ class DataModule(Part, LightningDataModule):
             raise UserError(f"{reason} Set --trainer.devices 1.")
 
     def refuse_shared_method(self, needs: Needs) -> None:
-        if not needs.node_bytes:
+        if not needs.takes_steps:
             self.refuse_devices("A method takes no steps that processes could share.")
 
     def plan(self, needs: Needs) -> None:
         """Settle how to batch for a model."""
         raise NotImplementedError
+
+    def batches(self, stage: Stage) -> Batches:
+        raise NotImplementedError
+
+    def train_dataloader(self) -> Iterable[Graph]:
+        return Loader(self.batches("train"), self.trainer)
+
+    def val_dataloader(self) -> Iterable[Graph]:
+        return self.batches("val")
+
+    def test_dataloader(self) -> Iterable[Graph]:
+        return self.batches("test")
 
     def training_labels(self) -> Tensor:
         raise NotImplementedError

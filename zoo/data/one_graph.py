@@ -181,17 +181,20 @@ class OneGraph(DataModule):
         (units, trains), graph = self._purpose, self.graph_at(self.units.views["test"])
         asked = Plan(needs, self.batch_size, self.sampling, self.sampler)
         plan = settled(asked, graph, units, memory_of(self.device), trains)
-        is_cut = isinstance(self.units, NodeUnits) and (self.batch_size or needs.selective)
-        if is_cut and needs.hops is None and not (needs.selective or self.sampler):
+        if self._cuts_neighbourhoods(needs) and needs.hops is None and not self.sampler:
             raise UserError("This model looks at the whole graph at once. Leave out batch_size.")
         self.refuse_shared_method(needs)
-        if not (plan.sampler or is_cut) or units == "clusters":
+        in_batches = isinstance(self.units, NodeUnits) and (self.batch_size or needs.selective)
+        if not (plan.sampler or in_batches) or units == "clusters":
             self.refuse_devices("Each device would repeat the same work, unless it is sampled.")
         if plan != self.planned:
             self.planned, self._prepared, self._loaders = plan, {}, {}
             if plan.sampler:
                 # So that the run's config repeats the choice on any machine.
                 self.arguments["sampler"] = plan.sampler
+
+    def _cuts_neighbourhoods(self, needs: Needs) -> bool:
+        return bool(self.batch_size) and isinstance(self.units, NodeUnits) and not needs.selective
 
     def _tell_choice(self) -> None:
         graph, sampler = self.graph_at(self.units.views["train"]), self.planned.sampler
@@ -201,21 +204,11 @@ class OneGraph(DataModule):
         else:
             tell(f"Training with the {sampler} sampler, which suits {size} in this memory.")
 
-    @property
-    def device(self) -> torch.device:
-        return torch.device("cpu") if self.trainer is None else self.trainer.strategy.root_device
-
     def train_dataloader(self) -> Iterable[Graph]:
-        if self.sampler is None and self.planned.needs.node_bytes:
+        if self.sampler is None and self.planned.needs.takes_steps:
             self._tell_choice()
         workers = 4 * (self.device.type != "cpu") if self.workers is None else self.workers
-        return Loader(self._loader("train"), self.trainer, workers if self.planned.sampler else 0)
-
-    def val_dataloader(self) -> Iterable[Graph]:
-        return self._loader("val")
-
-    def test_dataloader(self) -> Iterable[Graph]:
-        return self._loader("test")
+        return Loader(self.batches("train"), self.trainer, workers if self.planned.sampler else 0)
 
     def predict_dataloader(self) -> Iterable[Graph]:
         nodes = torch.arange(self.source.num_nodes) if self.selected is None else self.selected
@@ -253,12 +246,9 @@ class OneGraph(DataModule):
         if view not in self._prepared:
             plan = self.planned
             graph = with_prepared(self.graph_at(view), plan.needs)
-            is_cut = (
-                self.batch_size and isinstance(self.units, NodeUnits) and not plan.needs.selective
-            )
             if plan.sampler or plan.sweeps:
                 map_structure(graph)
-            elif not is_cut:
+            elif not self._cuts_neighbourhoods(plan.needs):
                 # Moved here, so that the stages share one copy.
                 with lasting():
                     graph = graph.to(self.device)
@@ -289,7 +279,7 @@ class OneGraph(DataModule):
             return EdgeUnits(self.source, rule if split else None, target, classes, self.fitted)
         raise UserError(f"{self.title} is one graph; it cannot serve a task on {units}.")
 
-    def _loader(self, stage: Stage) -> Batches:
+    def batches(self, stage: Stage) -> Batches:
         if stage not in self._loaders:
             with lasting():
                 self._loaders[stage] = self.units.batches(stage, self.prepared, self.planned)

@@ -14,7 +14,7 @@ from torch_geometric.data.data import Data, DataEdgeAttr, DataTensorAttr
 from torch_geometric.data.storage import GlobalStorage
 
 from zoo.errors import UserError
-from zoo.files import cache_folder, digest
+from zoo.files import cache_folder, digest, unwritable_cache
 
 
 def open_dataset(dataset_class: type, root: Path, **arguments: Any) -> Any:
@@ -26,7 +26,10 @@ def open_dataset(dataset_class: type, root: Path, **arguments: Any) -> Any:
         raise UserError(f"{name}: {error}. Give its arguments in --data.args.") from None
     settings = digest(name, sorted(arguments.items()), torch_geometric.__version__)
     home = cache_folder() / "processed" / f"{name}-{settings}"
-    home.mkdir(parents=True, exist_ok=True)
+    try:
+        home.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise unwritable_cache(error) from None
 
     class Cached(dataset_class):  # type: ignore[misc]
         log = property(lambda _: False, lambda _, value: None)

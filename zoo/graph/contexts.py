@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from zoo.graph.graph import Graph, structural
 from zoo.graph.structure import graph_of_node, ordered_pattern, pagerank, simple_pattern
 from zoo.ops import Pattern, contexts
+from zoo.ops.intrinsics import GOLDEN
 from zoo.ops.similar import most_similar
 
 ContextKind = Literal["mixed", "intimacy"]
@@ -18,7 +19,6 @@ Paths = Literal["graph", "context"]
 ROLES = 128
 # Exact distances take time in proportion to nodes times edges, in the largest graph of a set.
 _EXACT_DISTANCES = 2e10
-_GOLDEN = -0x61C8864680B583EB
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Contexts:
     def _mixed(self, graph: Graph, pattern: Pattern, nodes: Tensor, seed: int) -> Tensor:
         owner = graph.derived(graph_of_node)
         # By the place in its own graph, so that the other graphs of a set make no difference.
-        keys = (nodes - torch.searchsorted(owner, owner[nodes])) * _GOLDEN + (seed << 20)
+        keys = (nodes - torch.searchsorted(owner, owner[nodes])) * GOLDEN + (seed << 20)
         pools = [contexts.nearby(pattern, nodes, keys, self.hops, self.size)]
         has_features = self.shares[1] and graph.num_node_features
         pools += [graph.derived(_similar, k=self.size)[nodes] if has_features else pools[0][:, :0]]
@@ -84,7 +84,7 @@ class Contexts:
         """Weisfeiler-Lehman colours, whose first round is the degree. Hashes suit any graph."""
         pattern, colour = graph.derived(simple_pattern), _degree(graph).long()
         for _ in range(self.role_rounds - 1):
-            code = ((colour + 1) * _GOLDEN >> 17) * _GOLDEN
+            code = ((colour + 1) * GOLDEN >> 17) * GOLDEN
             colour = (code * 3).index_add_(0, pattern.row, code[pattern.col]) >> 9
         return colour.clamp(max=ROLES - 1) if self.role_rounds == 1 else colour % ROLES
 

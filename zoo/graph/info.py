@@ -103,7 +103,8 @@ class Needs:
         pairs: Set by a task that takes gradient steps on pairs.
         selective: Whether it computes any rows on their own, from the whole graph.
         prepare_key: Names all that decides what `prepare` gives, which is then cached on disk.
-        node_bytes: About what a training step keeps for each node, or 0 if it takes none.
+        takes_steps: Whether it is an encoder, and not a method.
+        node_bytes: About what a training step keeps for each node.
         edge_bytes: The same for each edge.
     """
 
@@ -114,5 +115,6 @@ class Needs:
     pairs: PairNeeds | None = None
     selective: bool = False
     prepare_key: str | None = None
+    takes_steps: bool = False
     node_bytes: int = 0
     edge_bytes: int = 0

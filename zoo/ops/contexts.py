@@ -9,7 +9,6 @@ from torch import Tensor
 
 from zoo.ops.dispatch import Array, Kernel, in_parts
 from zoo.ops.intrinsics import draw_below, first_from
-from zoo.ops.pairs import contains
 from zoo.ops.sparse import Pattern
 
 _RESTART = 0.15
@@ -68,12 +67,6 @@ def distances_within(outgoing: Pattern, lists: Tensor, cap: int) -> Tensor:
     out = torch.empty((*lists.shape, lists.size(1)), dtype=torch.uint8)
     _close(outgoing.rowptr, outgoing.col, lists, cap, out, work=out.numel())
     return out
-
-
-def are_linked(edge_index: Tensor, nodes: int, lists: Tensor) -> Tensor:
-    """`[rows, from, to]`, for lists with no padding. On any device."""
-    keys = (edge_index[0] * nodes + edge_index[1]).sort().values
-    return contains(keys, lists[:, :, None] * nodes + lists[:, None])
 
 
 @Kernel

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from pickle import UnpicklingError
 from threading import current_thread, main_thread
 from types import FunctionType
 from typing import Any
@@ -70,16 +71,20 @@ class Kernel:
         # Numba's disk cache is keyed by name, not by options.
         twin = FunctionType(loop.__code__, loop.__globals__)
         twin.__qualname__ = f"{loop.__qualname__}_parallel"
-        options: dict[str, Any] = {"cache": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+        options: dict[str, Any] = {"fastmath": _FAST_MATH, "error_model": "numpy"}
         self.serial = numba.njit(nogil=True, **options)(loop)
         self.parallel = numba.njit(parallel=True, **options)(twin)
+        for build in (self.serial, self.parallel):
+            # With no folder that it can write to, it compiles in every process.
+            with suppress(RuntimeError):
+                build.enable_caching()
 
     def __call__(self, *arguments: Any, work: int) -> None:
         arrays = [_array(value) if isinstance(value, Tensor) else value for value in arguments]
         threads = torch.get_num_threads()
         # Not every build of Numba's pool may be entered from two threads.
         if threads == 1 or work < _PARALLEL_WORK or current_thread() is not main_thread():
-            self.serial(*arrays)
+            _run(self.serial, arrays)
             return
         numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
         # Starting Numba's pool resets the OpenMP thread count that it shares with torch.
@@ -87,7 +92,19 @@ class Kernel:
             torch.set_num_threads(threads)
         # Threads take rows as they come free, so that hubs do not leave one with all the work.
         with numba.parallel_chunksize(256):
-            self.parallel(*arrays)
+            _run(self.parallel, arrays)
+
+
+def _run(build: Any, arrays: list[Any]) -> None:
+    """A full or a damaged cache of compiled code costs only time."""
+    try:
+        build(*arrays)
+    except (EOFError, UnpicklingError):
+        build.recompile()
+        build(*arrays)
+    except OSError:
+        # It was compiled before the save failed.
+        build(*arrays)
 
 
 def in_parts(

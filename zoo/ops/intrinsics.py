@@ -10,6 +10,8 @@ from numba.extending import intrinsic
 
 from zoo.ops.dispatch import Array, inlined
 
+# 2⁶⁴ over the golden ratio, which scatters the numbers that it multiplies.
+GOLDEN = -0x61C8864680B583EB
 _AHEAD = 6
 _FLOATS_PER_CACHE_LINE = 16
 
@@ -46,7 +48,7 @@ def mix64(z: np.uint64) -> np.uint64:
 @inlined
 def draw_below(count: Any, state: Any) -> tuple[Any, Any]:
     """A random number under `count`, which is at most 2³², and the next state."""
-    state = np.int64(state) - 0x61C8864680B583EB
+    state = np.int64(state) + GOLDEN
     high = mix64(np.uint64(state)) >> np.uint64(32)
     return np.int64(high * np.uint64(count) >> np.uint64(32)), state
 

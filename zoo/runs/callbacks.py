@@ -10,9 +10,11 @@ import lightning
 import torch
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.callbacks import Checkpoint, ProgressBar
+from lightning.pytorch.plugins import TorchCheckpointIO
 from tqdm import tqdm
 
-from zoo.files import atomic, write_csv
+from zoo.files import write_csv
+from zoo.tasks.checkpoint import write_checkpoint
 
 # In units of the time that a save takes.
 _TIME_BETWEEN_SAVES = 50
@@ -96,6 +98,13 @@ def _scores(task: Any) -> dict[str, float]:
     return {f"val/{name}": score for name, score in task.scores["val"].items()}
 
 
+class _InPlace(TorchCheckpointIO):
+    """Lightning's own keeps a copy in memory, and another in the temporary folder."""
+
+    def save_checkpoint(self, checkpoint: Any, path: Any, storage_options: Any = None) -> None:
+        write_checkpoint(checkpoint, Path(path))
+
+
 class RunFiles(Checkpoint):
     """Writes `last.ckpt`, `best.ckpt` and `metrics.csv`, each whole or not at all.
 
@@ -118,17 +127,18 @@ class RunFiles(Checkpoint):
     def save_best(self, task: LightningModule, best: dict[str, Any]) -> None:
         checkpoint = {"pytorch-lightning_version": lightning.__version__, **best}
         task.on_save_checkpoint(checkpoint)
-        with atomic(self.folder / "best.ckpt") as scratch, scratch.open("wb") as file:
-            torch.save(checkpoint, file)
+        write_checkpoint(checkpoint, self.folder / "best.ckpt")
         self._saved_best = best
 
     def _save(self, trainer: Trainer, task: LightningModule) -> None:
-        if not trainer.is_global_zero:
-            # Every process takes part in a save, and the first alone writes.
+        # Every process takes part in a save, and the first alone writes.
+        theirs, trainer.strategy.checkpoint_io = trainer.strategy.checkpoint_io, _InPlace()
+        try:
             trainer.save_checkpoint(self.folder / "last.ckpt", weights_only=False)
+        finally:
+            trainer.strategy.checkpoint_io = theirs
+        if not trainer.is_global_zero:
             return
-        with atomic(self.folder / "last.ckpt") as scratch:
-            trainer.save_checkpoint(scratch, weights_only=False)
         best = self.progress.best or {"state_dict": task.state_dict()}
         if best is not self._saved_best:
             self.save_best(task, best)

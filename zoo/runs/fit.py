@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
@@ -32,6 +33,14 @@ from zoo.runs.tracking import wandb_run
 from zoo.tasks import Task
 
 _PACKAGES = ("gnn-zoo", "torch", "torch-geometric", "lightning", "numba")
+# For epochs that follow the selection, which nothing is to stop or to lengthen.
+_UNWATCHED: dict[str, Any] = {
+    "callbacks": [],
+    "limit_val_batches": 0,
+    "max_steps": -1,
+    "min_steps": None,
+    "min_epochs": None,
+}
 
 
 @dataclass(frozen=True)
@@ -141,7 +150,8 @@ def train(
         overrides["logger"] = [*loggers, WandbLogger(experiment=tracker)]
     own_bar = any(isinstance(callback, ProgressBar) for callback in cli.callbacks)
     bar = [] if own_bar or given.enable_progress_bar is False else [EpochBar(progress)]
-    trainer = cli.make_trainer([progress, Smoothing(progress), *bar, *callbacks], **overrides)
+    overrides["callbacks"] = [*cli.callbacks, progress, Smoothing(progress), *bar, *callbacks]
+    trainer = cli.make_trainer(**overrides)
     trainer.fit(cli.model, cli.datamodule, ckpt_path=cli.config.ckpt_path, weights_only=True)
     if progress.best is not None:
         cli.model.load_state_dict(progress.best["state_dict"])
@@ -158,7 +168,7 @@ def _score_best(
     if (processes := trainer.world_size) > 1:
         trainer = cli.lone_trainer()
     trainer.validate(task, data, verbose=False)
-    if task.finish(data):
+    if task.finish(data, partial(cli.lone_trainer, **_UNWATCHED)):
         for each in files:
             each.save_best(task, {"state_dict": task.state_dict()})
     trainer.test(task, data, verbose=False)

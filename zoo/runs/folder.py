@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from zoo.errors import UserError
-from zoo.files import cache_folder, digest, is_scratch
+from zoo.files import cache_folder, digest, is_scratch, unwritable_cache
 
 
 def new_folder(out: Path | None, name: str) -> Path:
@@ -38,6 +38,8 @@ def sole_writer(folder: Path) -> Iterator[None]:
         lock.acquire()
     except Timeout:
         raise UserError(f"Another process is writing to {folder}. Choose another --out.") from None
+    except OSError as error:
+        raise unwritable_cache(error) from None
     try:
         folder.mkdir(parents=True, exist_ok=True)
         yield

@@ -9,6 +9,7 @@ from typing import Any, cast
 import yaml
 from jsonargparse import ArgumentError
 from lightning import Callback, Trainer
+from lightning.pytorch.callbacks import Checkpoint, ProgressBar
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from zoo.data import DataModule
@@ -138,8 +139,9 @@ class ZooCLI(LightningCLI):
         given = self.config_init.trainer.callbacks or []
         return given if isinstance(given, list) else [given]
 
-    def make_trainer(self, callbacks: Sequence[Callback] = (), **overrides: Any) -> Trainer:
-        overrides["callbacks"] = [*self.callbacks, *callbacks]
+    def make_trainer(self, **overrides: Any) -> Trainer:
+        # A new list, since a Trainer adds to the one that it is given.
+        overrides.setdefault("callbacks", [*self.callbacks])
         try:
             settings = dict(self.config_init.trainer) | overrides
             trainer = Trainer(**settings)
@@ -151,12 +153,13 @@ class ZooCLI(LightningCLI):
         except Exception as error:
             raise UserError(f"The trainer's options do not work: {error}") from error
 
-    def lone_trainer(self) -> Trainer:
+    def lone_trainer(self, **overrides: Any) -> Trainer:
         """One process on one device, to score and to predict, however many have trained."""
         given = self.config_init.trainer
         devices = given.devices[:1] if isinstance(given.devices, list) else 1
         alone = {"devices": devices, "num_nodes": 1, "strategy": "auto", "sync_batchnorm": False}
-        return self.make_trainer([], **QUIET, **alone)
+        kept = [each for each in self.callbacks if not isinstance(each, Checkpoint | ProgressBar)]
+        return self.make_trainer(**QUIET | alone | {"callbacks": kept} | overrides)
 
     def identity(self, sources: dict[str, Any]) -> str:
         """A hash of all that decides the result, but for the seed. It loads the data."""

@@ -1,32 +1,29 @@
 """What every task shares: building, training, scoring and saving."""
 
 import math
-from collections.abc import Collection
-from dataclasses import asdict, replace
+from collections.abc import Callable, Collection
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 import torch
-from lightning import LightningModule
+from lightning import LightningModule, Trainer
 from torch import Tensor, nn
 
 from zoo.data.base import DataModule, Fitted, Target
 from zoo.errors import UserError, unknown
 from zoo.graph import Graph, GraphInfo, Needs
 from zoo.models import Encoder, Method
-from zoo.notices import tell
 from zoo.options import Count, DropRate, Fraction, NonNegative, Positive, SearchSpace
-from zoo.registry import Part, Spec, create, is_spec, parts
+from zoo.registry import Part, Spec, create, parts
+from zoo.tasks.attaching import attach
 from zoo.tasks.checkpoint import FORMAT, read_checkpoint
 from zoo.tasks.divergence import diverged
 from zoo.tasks.gathering import gathered
-from zoo.tasks.mismatch import refuse_unlike
 from zoo.tasks.objectives import Objective, lower_is_better
 from zoo.tasks.optimization import Optimizer, Schedule, make_optimizer, rate_factor
 from zoo.tasks.pretrained import Pretrained, freeze
-
-_EDGE_INPUTS = {"edge_weight": "weights", "edge_attr": "features", "edge_type": "relation types"}
 
 
 class Task(Part, LightningModule):
@@ -172,7 +169,7 @@ class Task(Part, LightningModule):
         """Whether its data gives `trained_id`, so that learned vectors can serve a grown graph."""
         return False
 
-    def finish(self, data: DataModule) -> bool:
+    def finish(self, data: DataModule, make_trainer: Callable[..., Trainer]) -> bool:
         """Go on from the best weights, between validation and the test. Tells if they changed."""
         return False
 
@@ -183,6 +180,7 @@ class Task(Part, LightningModule):
         layers = 4 * min(encoder.out_channels, 1024) * max(len(encoder.layers()), 1)
         return Needs(
             *(encoder.hops, encoder.trims, encoder.trains_on_all_nodes, encoder.prepare),
+            takes_steps=True,
             selective=encoder.selective,
             prepare_key=encoder.prepare_key,
             node_bytes=7 * layers,
@@ -194,6 +192,11 @@ class Task(Part, LightningModule):
         model = self.method if self.encoder is None else self.encoder
         assert model is not None
         return model
+
+    def require_encoder(self) -> Encoder:
+        if self.encoder is None:
+            raise UserError(f"{type(self.method).__name__} has no vectors. Train an encoder.")
+        return self.encoder
 
     @property
     def monitor(self) -> tuple[str, Literal["min", "max"]]:
@@ -223,14 +226,6 @@ class Task(Part, LightningModule):
             raise UserError(f"{type(self.encoder).__name__} has no weights to train in this task.")
         self.info = info
 
-    def _take_defaults(self, info: GraphInfo) -> None:
-        """They become arguments, so that the run's config and checkpoints repeat them."""
-        for name, value in self.defaults(info).items():
-            if self.arguments[name] is None and self.method is None:
-                self.arguments[name] = create(value) if is_spec(value) else value
-            if name in vars(self):
-                setattr(self, name, self.arguments[name])
-
     def setup(self, stage: str) -> None:
         data = getattr(self.trainer, "datamodule", None)
         if not isinstance(data, DataModule):
@@ -243,49 +238,7 @@ class Task(Part, LightningModule):
 
     def attach(self, data: DataModule, labelled: bool = True) -> None:
         """Build for this data, or, once built, check that it suits."""
-        if self.info is None:
-            self._start(data)
-        else:
-            info = data.bind(self.units, self.target, self.fitted, self.info.label_names, labelled)
-            self._refuse_mismatch(self.info, info, data, labelled)
-        for earlier in self.lineage if labelled else ():
-            data.refuse_leak(earlier)
-
-    def _start(self, data: DataModule) -> None:
-        start = Pretrained(self.pretrained) if self.pretrained else None
-        info = data.bind(self.units, self.target, start.record["fitted"] if start else None)
-        self.fitted, self.data_spec = data.fitted, data.spec
-        if start:
-            start.encoder(self.encoder)
-            self._refuse_mismatch(start.info, info, data, labels=False)
-            # Which relations are rare decides the shapes of the weights.
-            info = replace(info, relation_counts=start.info.relation_counts)
-        self._take_defaults(info)
-        self.build(info)
-        self.fit_labels(data.training_labels())
-        if start:
-            self.model.load_state_dict(start.weights)
-            self.lineage = start.record["lineage"]
-            data.adopt_fitted()
-        unread = info.edge_inputs - self.model.uses - self.edge_inputs(info)
-        if ignored := [_EDGE_INPUTS[name] for name in sorted(unread)]:
-            name = type(self.model).__name__
-            tell(f"{name} does not use the edges' {' or '.join(ignored)}.")
-
-    def _refuse_mismatch(
-        self, built: GraphInfo, given: GraphInfo, data: DataModule, labels: bool
-    ) -> None:
-        if not (
-            self.model.inductive
-            or data.has_fitted_nodes()
-            or (self.accepts_new_nodes() and built is self.info)
-        ):
-            raise UserError(
-                f"This {type(self.model).__name__} knows only the nodes it was trained on, so it "
-                "cannot embed others. GraphSAGE can, as can any encoder without id_embeddings."
-            )
-        supervised = labels and self.target is not None
-        refuse_unlike(built, given, self.model.uses, supervised, same_task=built is self.info)
+        attach(self, data, labelled)
 
     def training_step(self, batch: Graph, batch_idx: int) -> Tensor | None:
         if self.method is not None:
@@ -349,13 +302,11 @@ class Task(Part, LightningModule):
             self.log(f"{stage}/{name}", score, batch_size=1, sync_dist=True, reduce_fx="max")
 
     def new_optimizer(self, share: float = 1.0) -> torch.optim.Optimizer:
-        assert self.encoder is not None
-        rates: dict[Tensor, float] = dict.fromkeys(
-            self.encoder.parameters(), self.encoder_lr or self.lr
-        )
+        encoder = self.require_encoder()
+        rates: dict[Tensor, float] = dict.fromkeys(encoder.parameters(), self.encoder_lr or self.lr)
         if self.embedding_lr:
-            rates |= dict.fromkeys(self.encoder.embeddings(), self.embedding_lr)
-        decays = self.encoder.weight_decays()
+            rates |= dict.fromkeys(encoder.embeddings(), self.embedding_lr)
+        decays = encoder.weight_decays()
         settings = {
             p: (share * rates.get(p, self.lr), decays.get(p, self.weight_decay))
             for p in self.parameters()

@@ -1,4 +1,4 @@
-"""Reads checkpoints. They hold tensors and builtins only, and nothing they name is imported."""
+"""Checkpoints. They hold tensors and builtins only, and nothing they name is imported."""
 
 from pathlib import Path
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from zoo.errors import UserError
+from zoo.files import atomic
 
 FORMAT = 1
 
@@ -32,3 +33,12 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
     if (version := checkpoint["zoo"]["format"]) > FORMAT:
         raise UserError(f"{file} has format {version}; this zoo reads {FORMAT}. Upgrade gnn-zoo.")
     return checkpoint
+
+
+def write_checkpoint(checkpoint: dict[str, Any], path: Path) -> None:
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        try:
+            torch.save(checkpoint, file)
+        except RuntimeError as error:
+            # Torch hides a full disk behind its failure to end the archive.
+            raise error.__context__ or error from None

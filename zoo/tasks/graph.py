@@ -101,18 +101,17 @@ class GraphTask(Task):
 
     def embed(self, batch: Graph) -> Tensor:
         """What the perceptron's hidden layer makes of each graph."""
-        if self.encoder is None:
-            raise UserError(f"{type(self.method).__name__} has no vectors. Train an encoder.")
-        return widened(self.hidden(self._pooled(batch)[0]))
+        pooled = self._pooled(batch)[0]
+        return widened(self.hidden(pooled))
 
     def _pooled(self, batch: Graph) -> tuple[Tensor, Tensor | float]:
-        assert self.encoder is not None
+        encoder = self.require_encoder()
         if "num_samples" in batch:
-            h = sample_vectors(self.encoder, batch).transpose(0, 1).flatten(0, 1)
+            h = sample_vectors(encoder, batch).transpose(0, 1).flatten(0, 1)
             batch = batch.derived(tiled, copies=batch.num_samples)
         else:
             batch = batch if "ptr" in batch else _as_one(batch)
-            h = self.encoder(batch)
+            h = encoder(batch)
         # A sum over a large graph can overflow 16 bits.
         with torch.autocast(h.device.type, enabled=False):
             pooled: tuple[Tensor, Tensor | float] = self.pool(batch, h.to(self.dtype))

@@ -13,7 +13,6 @@ from zoo.errors import UserError
 from zoo.graph import Graph, GraphInfo, Needs, normalized_adjacency
 from zoo.models import GraphBert, Linear
 from zoo.models.graph_bert import Tokens
-from zoo.ops.contexts import are_linked
 from zoo.ops.dispatch import widened
 from zoo.options import DropRate, NonNegative, Positive, SearchSpace
 from zoo.registry import Spec, register
@@ -180,7 +179,8 @@ class GraphBertPretraining(Task):
         asked = tokens.real[:, :, None] & tokens.real[:, None] & (steps.minimum(steps.mT) > 1)
         asked &= is_own
         logits = widened(h @ h.mT) / h.size(2) ** 0.5 + self.pair_bias
-        linked = are_linked(masked.edges, graph.num_nodes, nodes).to(logits.dtype)
+        pairs = nodes[:, :, None] * graph.num_nodes + nodes[:, None]
+        linked = ops.contains(masked.edges, pairs).to(logits.dtype)
         total = F.binary_cross_entropy_with_logits(logits, linked, asked, reduction="sum")
         return torch.stack([total, asked.sum()])
 

@@ -7,9 +7,8 @@ import torch
 from torch import Tensor
 
 from zoo.graph import Graph, keep_edges
-from zoo.ops import Features, SparseMatrix
-
-_SCATTER = -0x61C8864680B583EB
+from zoo.ops import Features, SparseMatrix, distinct
+from zoo.ops.intrinsics import GOLDEN
 
 
 class Masked(NamedTuple):
@@ -20,7 +19,7 @@ class Masked(NamedTuple):
         features: The hidden values, of the stage's own nodes.
         entries: For dense features with single values hidden, which those are.
         asked: Which nodes have hidden values to recover.
-        edges: The hidden edges, in both directions.
+        edges: The hidden edges in both directions, as `source * nodes + target`, in order.
         is_own: Which nodes are the stage's.
     """
 
@@ -62,7 +61,7 @@ def mask(
         asked = hidden.any(1)
     # A hash of its two ends decides, so an edge goes with its reverse and its repeats.
     codes = torch.randint(1 << 62, (count,), generator=generator).to(device)[batch.edge_index]
-    luck = ((codes[0] + codes[1]) * _SCATTER >> 20) % (1 << 20) / (1 << 20)
+    luck = ((codes[0] + codes[1]) * GOLDEN >> 20) % (1 << 20) / (1 << 20)
     gone = luck < rates[1]
     graph = keep_edges(batch, ~gone).replace(x=_part(x, ~hidden), is_masked=is_masked)
     graph, edges = graph.replace(**prepare(graph)), batch.edge_index[:, gone]
@@ -71,7 +70,7 @@ def mask(
         _part(x, hidden),
         entries,
         asked & is_own,
-        torch.cat([edges, edges.flip(0)], 1),
+        distinct((edges * count + edges.flip(0)).flatten()),
         is_own,
     )
 

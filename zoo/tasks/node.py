@@ -50,13 +50,10 @@ class NodeTask(Task):
         return self.objective.loss(self(batch)[rows], batch.y[rows])
 
     def embed(self, batch: Graph) -> Tensor:
-        if self.encoder is None:
-            raise UserError(f"{type(self.method).__name__} has no vectors. Train an encoder.")
-        return widened(self.encoder.rows(batch, batch.target_index))
+        return widened(self.require_encoder().rows(batch, batch.target_index))
 
     def _outputs(self, batch: Graph, nodes: Tensor | None) -> Tensor:
-        assert self.encoder is not None
-        return widened(self.encoder.rows(batch, nodes, self.head))
+        return widened(self.require_encoder().rows(batch, nodes, self.head))
 
 
 @register

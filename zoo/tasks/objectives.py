@@ -17,7 +17,7 @@ ClassWeights = Literal["balanced"] | list[float] | None
 
 
 def lower_is_better(metric: str) -> bool:
-    return metric.partition("@")[0] in ("loss", "mae", "rmse")
+    return metric.partition("@")[0].rpartition("_")[2] in ("loss", "mae", "rmse")
 
 
 class Objective(nn.Module):

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from zoo.errors import UserError
 from zoo.graph import Graph, GraphInfo
 from zoo.graph.samples import tiled
 from zoo.models import Encoder, Linear
@@ -93,9 +92,7 @@ class Forecasting(Task):
 
     def embed(self, batch: Graph) -> Tensor:
         """`[samples, nodes, width]`."""
-        if self.encoder is None:
-            raise UserError(f"{type(self.method).__name__} has no vectors. Train an encoder.")
-        return widened(sample_vectors(self.encoder, batch)).transpose(0, 1)
+        return widened(sample_vectors(self.require_encoder(), batch)).transpose(0, 1)
 
     def loss(self, batch: Graph) -> Tensor:
         errors, known = self._errors(self(batch), batch.y)

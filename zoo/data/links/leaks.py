@@ -11,13 +11,13 @@ from zoo.data.links.rows import Links
 from zoo.data.source import RawGraph
 from zoo.data.view import View
 from zoo.errors import UserError
+from zoo.ops.intrinsics import GOLDEN
 
 # A record keeps the smallest hashes: all of a small graph's, and a fair sample of a large one's.
 MAX_KEPT = 100_000
 # Two graphs with the same ids share a few edges by chance. An edited table shares most.
 _SAME_GRAPH_SHARE = 0.5
 _ROWS_AT_ONCE = 1 << 23
-_SCATTER = -0x61C8864680B583EB
 
 
 def record(source: RawGraph, training: View, validation: View) -> dict[str, Any]:
@@ -34,7 +34,7 @@ def edge_keys(source: RawGraph, links: Links, *details: Tensor) -> Tensor:
     """A hash of each row's two ids, in either order, and of its details."""
     keys = _node_hashes(source)[links.as_given].sum(0)
     for detail in details:
-        keys = keys * _SCATTER + hashed(detail.numpy())
+        keys = keys * GOLDEN + hashed(detail.numpy())
     return keys
 
 

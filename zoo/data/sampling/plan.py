@@ -108,7 +108,7 @@ def settled(plan: Plan, graph: Graph, units: str, memory: int, trains: bool) -> 
 
 def _able(needs: Needs, units: str) -> list[Sampler]:
     """The samplers that can serve, the best first."""
-    if needs.selective or not needs.node_bytes or units not in ("nodes", "links", "matches"):
+    if needs.selective or not needs.takes_steps or units not in ("nodes", "links", "matches"):
         return []
     if needs.hops is None:
         return ["cluster", "saint"]

@@ -11,7 +11,6 @@ from zoo.data.base import STAGES, DataModule, Fitted, Stage, Target
 from zoo.data.batches import Batches
 from zoo.data.cache import fingerprint, with_prepared
 from zoo.data.labels import Labels
-from zoo.data.loader import Loader
 from zoo.data.scaling import side_by_side
 from zoo.data.sets.packed import Packed, graph_batches
 from zoo.data.sets.source import RawSet
@@ -113,15 +112,6 @@ class GraphSet(DataModule):
             prepared = with_prepared(self._packed.graph.replace(batch=owner), needs)
             self.packed = Packed(prepared.replace(batch=None).contiguous(), self._packed.borders)
 
-    def train_dataloader(self) -> Loader:
-        return Loader(self._loader("train"), self.trainer)
-
-    def val_dataloader(self) -> Batches:
-        return self._loader("val")
-
-    def test_dataloader(self) -> Batches:
-        return self._loader("test")
-
     def predict_dataloader(self) -> Batches:
         graphs = self.source.sizes.nonzero()[:, 0] if self.selected is None else self.selected
         return graph_batches(self.packed, graphs, None, _EVALUATION_FACTOR * self.batch_size, False)
@@ -140,7 +130,7 @@ class GraphSet(DataModule):
     def has_fitted_nodes(self) -> bool:
         return False
 
-    def _loader(self, stage: Stage) -> Batches:
+    def batches(self, stage: Stage) -> Batches:
         size = self.batch_size * (1 if stage == "train" else _EVALUATION_FACTOR)
         return graph_batches(
             self.packed, self.parts[stage], self.labels.values, size, stage == "train"

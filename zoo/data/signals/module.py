@@ -12,7 +12,6 @@ from zoo.data import splits
 from zoo.data.base import STAGES, DataModule, Stage, Target
 from zoo.data.batches import Batches
 from zoo.data.cache import fingerprint, with_prepared
-from zoo.data.loader import Loader
 from zoo.data.signals.network import Network
 from zoo.data.signals.reading import SignalLayout, read_series
 from zoo.data.signals.source import Signals
@@ -195,23 +194,10 @@ class SignalTables(DataModule):
 
     def plan(self, needs: Needs) -> None:
         self.refuse_shared_method(needs)
-        graph, device = (
-            self.source.graph,
-            self.trainer.strategy.root_device if self.trainer else "cpu",
-        )
-        if needs != self._needs or self.windows.values.device != device:
+        if needs != self._needs or self.windows.values.device != self.device:
             with lasting():
-                self.windows.move(with_prepared(graph, needs).to(device))
+                self.windows.move(with_prepared(self.source.graph, needs).to(self.device))
             self._needs = needs
-
-    def train_dataloader(self) -> Loader:
-        return Loader(self._loader("train"), self.trainer)
-
-    def val_dataloader(self) -> Batches:
-        return self._loader("val")
-
-    def test_dataloader(self) -> Batches:
-        return self._loader("test")
 
     def predict_dataloader(self) -> Batches:
         return window_batches(
@@ -286,7 +272,7 @@ class SignalTables(DataModule):
                 )
         self.fingerprint = fingerprint(self.source.identity, self.parts, self.ahead, self.answers)
 
-    def _loader(self, stage: Stage) -> Batches:
+    def batches(self, stage: Stage) -> Batches:
         return window_batches(
             self.windows, self.parts[stage], self.answers, self.batch_size, stage == "train"
         )

@@ -1,5 +1,6 @@
 """Reads CSV, TSV and Parquet files and DataFrames into tables. Text stays as it was written."""
 
+import errno
 import io
 import lzma
 import re
@@ -98,6 +99,10 @@ def read_table(
             "such as cp1252 or utf-16."
         ) from None
     except DAMAGED as error:
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            raise UserError(
+                f"{tempfile.gettempdir()} has no room for a copy of {path}. Set TMPDIR to another."
+            ) from None
         raise UserError(f"{path} cannot be read: {error}") from None
     return _under_header(_tidy(path.name, dict(enumerate(columns)), dialect), named, is_id)
 

@@ -1,11 +1,12 @@
 """The task of alignment."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Literal
 
 import torch
+from lightning import Trainer
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -88,6 +89,7 @@ class Alignment(Task):
         self.num_negatives, self.degree_share, self.decoder = num_negatives, degree_share, decoder
         self.self_training, self.final_epochs = self_training, final_epochs
         self._guessed: Tensor | None = None
+        self._is_finishing = False
 
     def needs(self) -> Needs:
         return Needs() if self.encoder is None else replace(super().needs(), pairs=PairNeeds())
@@ -104,9 +106,7 @@ class Alignment(Task):
 
     def vectors(self, graph: Graph) -> Tensor:
         """Their products are the scores: the left nodes' are mapped by the bilinear form."""
-        if self.encoder is None:
-            raise UserError(f"{type(self.method).__name__} has no vectors. Train an encoder.")
-        z = F.normalize(widened(self.encoder.rows(graph, None)))
+        z = F.normalize(widened(self.require_encoder().rows(graph, None)))
         if self.matrix is None:
             return z
         left = (graph.node_type[: len(z)] == 0).nonzero()[:, 0]
@@ -137,7 +137,7 @@ class Alignment(Task):
         pairs = batch.pair_index
         if self.self_training and "origin" in batch:
             raise UserError("self_training needs the whole graph. Use --data.sampler whole.")
-        if self.self_training and self.current_epoch >= self.self_training:
+        if self.self_training and (self._is_finishing or self.current_epoch >= self.self_training):
             if self._guessed is None:
                 self._guessed = self._mutual_best(batch)
             share = pairs.size(1) / batch.known_index.size(1)
@@ -168,23 +168,25 @@ class Alignment(Task):
         sure = beliefs.where(beliefs.score > 0.5)
         return torch.stack([sure.left, sure.right]).to(self.device)
 
-    def finish(self, data: DataModule) -> bool:
+    def finish(self, data: DataModule, make_trainer: Callable[..., Trainer]) -> bool:
         if self.encoder is None or not self.final_epochs:
             return False
         assert isinstance(data, GraphPair)
         assert isinstance(data.units, MatchUnits)
         seeds = torch.cat([data.units.parts["train"], data.units.parts["val"]], 1)
         batches = data.units.steps(data.prepared(WHOLE), seeds, data.planned)
-        device, optimizer = self.trainer.strategy.root_device, self.new_optimizer(0.3)
-        self._guessed = None
-        self.to(device).train()
-        for _ in range(self.final_epochs):
-            for batch in batches:
-                optimizer.zero_grad()
-                torch.autograd.backward(self.loss(batch.to(device)))
-                optimizer.step()
+        self._is_finishing = True
+        make_trainer(max_epochs=self.final_epochs).fit(self.train(), batches)
+        self._is_finishing = False
         self.rejoined.fill_(True)
         return True
+
+    def setup(self, stage: str) -> None:
+        if not self._is_finishing:
+            super().setup(stage)
+
+    def configure_optimizers(self) -> Any:
+        return self.new_optimizer(0.3) if self._is_finishing else super().configure_optimizers()
 
     def on_validation_start(self) -> None:
         if self.rejoined and not self._is_fitting:

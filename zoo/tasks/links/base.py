@@ -8,7 +8,6 @@ from torch import Tensor
 
 from zoo import ops
 from zoo.data.structure_features import communities
-from zoo.errors import UserError
 from zoo.graph import Graph, GraphInfo, Needs, PairNeeds, simple_pattern
 from zoo.models import Encoder, Linear
 from zoo.ops.dispatch import widened
@@ -80,9 +79,7 @@ class PairTask(Task):
         return PairMLP(*shape, info.directed, common, self.pair_features or [], extra)
 
     def vectors(self, graph: Graph, nodes: Tensor | None = None) -> Tensor:
-        if self.encoder is None:
-            raise UserError(f"{type(self.method).__name__} has no vectors. Train an encoder.")
-        return self.encoder.rows(graph, nodes, self.head)
+        return self.require_encoder().rows(graph, nodes, self.head)
 
     def pair_vectors(self, batch: Graph) -> Tensor:
         """`vectors`, of which only those that the batch's pairs need may have been computed."""
