@@ -194,7 +194,7 @@ def test_an_openea_folder_gives_its_folds_and_attributes():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"pairs": FRAMES["pairs"][["right", "left"]]}, "the other way round"),
+        ({"pairs": FRAMES["pairs"].set_axis(["right", "left"], axis=1)}, "the other way round"),
         (
             {"pairs": pd.concat([FRAMES["pairs"], pd.DataFrame({"left": ["l1"], "right": "r2"})])},
             "another pair",

@@ -10,12 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from zoo.data.ids import TEXT
+from zoo.data.tables.nodes import refuse_footer
 from zoo.data.tables.reading import Readable, leading_columns, read_table
-from zoo.data.tables.table import Dialect, Table
+from zoo.data.tables.table import Dialect, Table, is_id_name, plain_name
 from zoo.data.tables.triples import triple_columns
-from zoo.errors import UserError
+from zoo.errors import UserError, some
+from zoo.notices import tell
 from zoo.ops.dispatch import Array
 
+SIDES = ("left", "right")
 Texts = tuple[pa.Array, pa.Array]
 
 
@@ -53,15 +56,15 @@ def read_side(
     head, tail = (table.filled(names[end], "both its ends") for end in (0, -1))
     none = pa.repeat(pa.scalar("", TEXT), len(table))
     relation = table.filled(names[1], "a relation") if len(names) == 3 else none
-    is_id = lambda text: any(pc.index(ends, text).as_py() >= 0 for ends in (head, tail))  # noqa: E731
+    linked = pc.unique(pa.chunked_array([head, tail]))
     listed, texts, numbers = [none[:0]], None, None
     if nodes is not None:
-        rows, ids, others = _by_id(read_table(nodes, f"{role}_nodes", dialect, is_id=is_id))
+        rows, ids, others = _by_id(nodes, f"{role}_nodes", dialect, linked)
         cells = [rows.text(name) for name in others]
         texts = (pa.concat_arrays([ids] * len(cells)), pa.concat_arrays(cells)) if cells else None
         listed.append(ids)
     if vectors is not None:
-        rows, ids, others = _by_id(read_table(vectors, f"{role}_vectors", dialect, is_id=is_id))
+        rows, ids, others = _by_id(vectors, f"{role}_vectors", dialect, linked)
         numbers = (
             ids,
             np.nan_to_num(np.array([rows.numbers(name) for name in others], np.float32).T),
@@ -75,7 +78,9 @@ def read_known(file: Readable, dialect: Dialect, sides: list[Side]) -> Known:
         return any(pc.index(side.edges[end], text).as_py() >= 0 for side in sides for end in (0, 2))
 
     table = read_table(file, "pairs", dialect, is_id=is_id)
-    return Known(table, leading_columns(table, 2))
+    named = [name for side in SIDES for name in table.columns if plain_name(name).startswith(side)]
+    is_named = [plain_name(name)[0] for name in named] == ["l", "r"]
+    return Known(table, named if is_named else leading_columns(table, 2))
 
 
 def read_folder(folder: Path, attributes: bool) -> tuple[list[Side], Known, list[Texts | None]]:
@@ -135,9 +140,19 @@ def _columns(file: Path, count: int) -> list[pa.Array]:
     return [pa.array(frame[column].tolist(), TEXT) for column in frame]
 
 
-def _by_id(table: Table) -> tuple[Table, pa.Array, list[str]]:
-    (column,) = leading_columns(table, 1)
+def _by_id(
+    file: Readable, role: str, dialect: Dialect, linked: pa.Array
+) -> tuple[Table, pa.Array, list[str]]:
+    """The table, its ids, and its other columns. The ids are first, or else named as ids."""
+    table = read_table(file, role, dialect, is_id=lambda text: pc.index(linked, text).as_py() >= 0)
+    names = [*table.columns]
+    names = names[names.index(leading_columns(table, 1)[0]) :]
+    able = (name for name in names if name == names[0] or is_id_name(name))
+    column = next((n for n in able if pc.any(pc.is_in(table.text(n), linked)).as_py()), names[0])
     ids = table.filled(column, "an id")
+    refuse_footer(table, column)
     keys = ids.dictionary_encode().indices.to_numpy()
     table.refuse_repeats(column, keys, "repeats of an id", "Keep one row for each.")
-    return table, ids, [*table.columns][[*table.columns].index(column) + 1 :]
+    if len(alone := ids.filter(pc.invert(pc.is_in(ids, linked)))):
+        tell(f"{table.name}: {len(alone):,} ids are in no edge: {some(alone[:6].to_pylist())}.")
+    return table, ids, [name for name in names if name != column]

@@ -18,7 +18,7 @@ from zoo.data.cache import fingerprint
 from zoo.data.ids import Ids
 from zoo.data.labels import Labels
 from zoo.data.links.rows import Links, Relation
-from zoo.data.pairs.files import Known, Side, Texts
+from zoo.data.pairs.files import SIDES, Known, Side, Texts
 from zoo.data.scaling import side_by_side
 from zoo.data.source import RawGraph
 from zoo.data.tables.cells import folded
@@ -29,7 +29,6 @@ from zoo.graph import Graph
 from zoo.notices import tell
 from zoo.ops import SparseMatrix
 
-SIDES = ("left", "right")
 MAX_PIECES = 50_000
 
 

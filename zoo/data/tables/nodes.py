@@ -46,7 +46,7 @@ class NodeFiles:
             table = self.tables[key] = read_table(file, role, layout.dialect, layout.names_in(key))
             self.id_columns[key] = layout.id_columns(table, key)
             _refuse_duplicates(table.name, table.filled(self.id_columns[key][0], "an id"))
-            _refuse_footer(table, self.id_columns[key][0])
+            refuse_footer(table, self.id_columns[key][0])
         if self.matrix is not None:
             _refuse_duplicates(self.matrix.name, self._matrix_ids(self.matrix))
 
@@ -131,7 +131,7 @@ class NodeFiles:
         return np.where(rows[:, None] < 0, 0, values[rows])
 
 
-def _refuse_footer(table: Table, id_column: str) -> None:
+def refuse_footer(table: Table, id_column: str) -> None:
     last = table.text(id_column)[-1].as_py()
     has_blanks = any(not column[-1].is_valid for column in table.columns.values())
     if has_blanks and re.match(r"(?i)(grand |sub)?(totals?|sum)\b|```", last):

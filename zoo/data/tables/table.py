@@ -61,9 +61,9 @@ class Table:
 
     def find(self, column: Column) -> str | None:
         """The column of that name, in any case, or at that position."""
-        name, names = str(column), list(self.columns)
-        if name in self.columns:
+        if (name := str(column)) in self.columns:
             return name
+        names = list(self.columns)
         if re.fullmatch(r"-?\d+", name):
             return names[int(name)] if -len(names) <= int(name) < len(names) else None
         alike = [other for other in names if plain_name(other) == plain_name(name)]

@@ -23,6 +23,7 @@ from zoo.data.tables.reading import (
 )
 from zoo.data.tables.table import Dialect, Table, plain_name
 from zoo.errors import UserError, some
+from zoo.notices import tell
 from zoo.registry import register
 
 _ROLES = {
@@ -112,20 +113,33 @@ def triple_columns(
 ) -> tuple[Table, list[str]]:
     """The table, and its columns of heads, relations and tails."""
     table = read_table(file, role, replace(dialect, header=bool(dialect.header)))
+    first = [table.text(name)[0].as_py() or "" for name in table.columns]
+    if dialect.header is None and table.is_headless and _named(first, optional_relation):
+        table = with_first_row_as_header(table)
+    if names := _named([*table.columns], optional_relation):
+        if len(names) == 2 and (unused := [name for name in table.columns if name not in names]):
+            tell(f"{table.name}: {some(unused)}: not used. A relation's column is called relation.")
+        return table, names
     if optional_relation and len(table.columns) == 2:
         table = read_table(file, role, dialect)
         return table, [*table.columns]
-    first = [table.text(name)[0].as_py() or "" for name in table.columns]
-    if dialect.header is None and table.is_headless and _named(first):
-        table = with_first_row_as_header(table)
-    return table, _named([*table.columns]) or _in_order(table)
+    return table, _in_order(table)
 
 
-def _named(titles: list[str]) -> list[str] | None:
-    """The columns of the three roles, if each has one of its usual names."""
+def _named(titles: list[str], optional_relation: bool) -> list[str] | None:
+    """The columns of the roles, if they have usual names. A relation may stand between its ends."""
     plain = {plain_name(title).removesuffix("id").removesuffix("name"): title for title in titles}
-    found = [next((plain[n] for n in names if n in plain), None) for names in _ROLES.values()]
-    return [title for title in found if title] if all(found) else None
+    head, relation, tail = (
+        next((plain[name] for name in names if name in plain), None) for names in _ROLES.values()
+    )
+    if head is None or tail is None:
+        return None
+    if relation is not None:
+        return [head, relation, tail]
+    # Single letters could as well be the ids of an edge.
+    if not optional_relation or min(len(head), len(tail)) == 1:
+        return None
+    return titles if titles[::2] == [head, tail] and len(titles) == 3 else [head, tail]
 
 
 def _refuse_other_header(tables: dict[Stage, pa.Table], file: str) -> None:
