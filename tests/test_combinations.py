@@ -1,10 +1,14 @@
 """The table of docs/combinations.md. `python -m tests.combinations` rewrites it."""
 
+import json
+
+import pandas as pd
 import pytest
 
 import zoo
-from tests.combinations import CELLS, ENCODERS, SHAPES, documented, outcome
+from tests.combinations import CELLS, ENCODERS, LINKS, SHAPES, documented, outcome
 from tests.links import fit
+from zoo.registry import parts
 
 
 @pytest.mark.parametrize("cell", CELLS)
@@ -34,14 +38,50 @@ def test_a_task_on_another_shape_of_data_is_refused_before_training(task, shape,
     assert not (tmp_path / "a").exists()
 
 
-@pytest.mark.parametrize("cell", CELLS)
-def test_the_defaults_train_and_get_a_report(cell, zoo_command):
-    task, source, arguments = CELLS[cell]
+def saved(cell):
+    """The cell's data, with its tables in files."""
+    _, source, arguments = CELLS[cell]
     files = {}
     for name, value in arguments.items():
         if hasattr(value, "to_csv"):
             value.to_csv(files.setdefault(name, f"{name}.csv"), index=False)
-    run = fit(task, getattr(zoo, source)(**arguments | files), 2)
+    return getattr(zoo, source)(**arguments | files)
+
+
+@pytest.mark.parametrize("cell", CELLS)
+def test_the_defaults_train_and_get_a_report(cell):
+    run = fit(CELLS[cell][0], saved(cell), 2)
     found = zoo.report(run.path)
     assert {row["metric"]: row["score"] for row in found["scores"]} == run.results["val"]
     assert "<img" in (run.path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("cell", CELLS)
+def test_the_defaults_are_inspected_tuned_and_benchmarked(cell, zoo_command):
+    data = f"--data '{json.dumps(saved(cell).spec)}'"
+    assert "Saved" in zoo_command(f"inspect {data}").out
+    zoo_command(f"tune --model {CELLS[cell][0]} {data} --trainer.max_epochs 1 --trials 2")
+    zoo_command("benchmark --config study/best.yaml --seeds 1")
+    trials, (run,) = pd.read_csv("study/trials.csv"), pd.read_csv("board/runs.csv").iloc
+    assert run[trials.columns[1]] in [pytest.approx(x) for x in trials.iloc[:, 1]]
+
+
+METHODS = [name for name, cls in parts("method").items() if cls.__module__.startswith("zoo.")]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_method_serves_a_task_or_is_refused_before_training(method):
+    served = 0
+    for cell, (name, source, arguments) in CELLS.items():
+        data = getattr(zoo, source)(
+            **arguments | ({"batch_size": None} if "batch_size" in arguments else {})
+        )
+        try:
+            (task := getattr(zoo, name)(method=getattr(zoo, method)())).attach(data)
+            data.plan(task.needs())
+        except zoo.UserError:
+            continue
+        pairs = {"pairs": LINKS[:5]} if cell.startswith("Edge ") else {}
+        assert len(zoo.predict(fit(task, data).path, **arguments | pairs))
+        served += 1
+    assert served

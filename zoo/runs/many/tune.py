@@ -69,8 +69,9 @@ class Tuner:
         cli = ZooCLI(options, command="tune")
         identity, unnamed = cli.identity(self.sources), cli.model.encoder is None
         cli.model.attach(cli.datamodule)
-        if unnamed and cli.model.encoder is not None:
-            self.options += to_options({"model.encoder": cli.model.encoder})
+        if unnamed and (slot := f"model.{cli.model.model.kind}") not in cli.prepared.classes:
+            # The task has chosen it, and a trial can set only the options of what is named.
+            self.options += to_options({slot: cli.model.model})
         self.space, self.start = search_space(cli, space)
         self.identity = digest(identity, self.space, seeds)
         self.monitor, self.fingerprint = cli.model.monitor, cli.datamodule.fingerprint
