@@ -1,1 +1,1 @@
-"""Times each command as a whole process: `python -m benchmarks.commands`."""
+"""Times commands and Python entry points as processes: `python -m benchmarks.commands`."""

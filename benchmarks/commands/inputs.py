@@ -33,9 +33,26 @@ def nodes(random, scale):
 
 
 def links(random, scale):
-    table = _dense(random, count := 2_000 * scale, 32)
+    table = _dense(random, count := int(2_000 * scale), 32)
     table.insert(0, "id", np.arange(count))
     return {"nodes": table, "edges": _edges(random, count, 5 * count, 20)}
+
+
+def edges(random, scale):
+    """A rating on nine edges in ten."""
+    tables = links(random, scale)
+    table = tables["edges"].drop_duplicates()
+    rating = (table.source % 5).where(random.random(len(table)) < 0.9)
+    return tables | {"edges": table.assign(rating=rating)}
+
+
+def clusters(random, scale):
+    tables = links(random, scale)
+    return tables | {"nodes": tables["nodes"].assign(label=lambda table: table.id % 20)}
+
+
+def pretraining(random, scale):
+    return links(random, scale / 2.5)
 
 
 def _triples(random, count):
@@ -45,6 +62,7 @@ def _triples(random, count):
 
 
 def typed_links(random, scale):
+    """500 relations, most of them rare."""
     return {"train": _triples(random, 200 * scale)}
 
 
@@ -82,11 +100,15 @@ def alignment(random, scale):
     }
 
 
+# The task, the data module and its options.
 TASKS = {
-    nodes: "--model NodeClassification --data GraphTables --data.label label",
-    links: "--model LinkPrediction --data GraphTables",
-    typed_links: "--model LinkPrediction --data Triples",
-    graphs: "--model GraphClassification --data GraphSetTables --data.label label",
-    signals: "--model Forecasting --data SignalTables",
-    alignment: "--model Alignment --data GraphPair",
+    nodes: ("NodeClassification", "GraphTables", {"label": "label"}),
+    clusters: ("NodeClustering", "GraphTables", {"label": "label"}),
+    links: ("LinkPrediction", "GraphTables", {}),
+    typed_links: ("LinkPrediction", "Triples", {}),
+    edges: ("EdgeRegression", "GraphTables", {"label": "rating"}),
+    graphs: ("GraphClassification", "GraphSetTables", {"label": "label"}),
+    signals: ("Forecasting", "SignalTables", {}),
+    alignment: ("Alignment", "GraphPair", {}),
+    pretraining: ("GraphBertPretraining", "GraphTables", {}),
 }

@@ -2,33 +2,15 @@
 
 import argparse
 import json
-import platform
-import re
-from importlib.metadata import distributions
 from pathlib import Path
-
-import torch
 
 from benchmarks.speed import gpu, graph_bert, graphs, links, nodes, relations, sampling, tables
 from benchmarks.speed.harness import measure
+from benchmarks.speed.page import machine, rewrite
 
 MODULES = (nodes, tables, links, graphs, relations, graph_bert, sampling, gpu)
 CASES = {name: case for module in MODULES for name, case in module.CASES.items()}
 RESULTS = Path(__file__).with_name("results.json")
-PAGE = Path(__file__).parents[2] / "docs" / "speed.md"
-
-
-def machine(threads: int, on_gpu: bool) -> str:
-    info = Path("/proc/cpuinfo")
-    name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    versions = {package.name.replace("_", "-"): package.version for package in distributions()}
-    libraries = [
-        f"{n} {versions[n]}" for n in ("torch", "torch-geometric", "dgl", "pykeen") if n in versions
-    ]
-    processor = (
-        torch.cuda.get_device_name() if on_gpu else name[1] if name else platform.processor()
-    )
-    return ", ".join([processor, f"{threads} threads", *libraries])
 
 
 def rows(case, measured):
@@ -65,9 +47,7 @@ def main():
     table = ["| Work | zoo | Peers | Best peer ÷ zoo |", "|---|---|---|---|"]
     table += [row for n in CASES if n in results for row in rows(CASES[n], results[n]["measured"])]
     machines = dict.fromkeys(result["machine"] for result in results.values())
-    block = "\n".join([*table, "", f"Measured on: {'; '.join(machines)}."])
-    pattern = r"(?s)(?<=<!-- results -->\n).*(?=<!-- end -->)"
-    PAGE.write_text(re.sub(pattern, lambda _: block + "\n", PAGE.read_text()))
+    rewrite("speed.md", table, machines)
 
 
 if __name__ == "__main__":
