@@ -84,7 +84,7 @@ def dgl_layer():
 
 def zoo_nearest():
     first, second = torch.randn(2, 400_000, WIDTH)
-    return repeat(partial(zoo.ops.nearest, first[:40_000], second, 10))
+    return repeat(partial(zoo.ops.nearest, first, second, 10))
 
 
 HELD_BY_THE_LOOP = partial(generated, 15_000, 150_000)
@@ -111,7 +111,7 @@ CASES = {
         memory=True,
     ),
     "nearest": Case(
-        "Top 10 among 400k vectors of 128, for 40k of 400k others; they take 410 MB",
+        "Top 10 among 400k vectors of 128, for each of 400k others; they take 410 MB",
         {"zoo": zoo_nearest},
         rounds=0,
         memory=True,
