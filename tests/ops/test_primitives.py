@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from contextlib import nullcontext
 from unittest.mock import patch
 
@@ -164,6 +166,7 @@ def test_the_rectified_sum_matches_its_pytorch_form(graph):
 @pytest.mark.parametrize("width", [120, 600])
 def test_a_large_dense_product_is_torchs(monkeypatch, shape, width):
     monkeypatch.setattr(products, "_PREFERS_ONEDNN", torch.backends.mkldnn.is_available())
+    monkeypatch.setattr(products, "_LEAST_WORK", 1)
     x, weight, bias = torch.randn(shape), torch.randn(130, width), torch.randn(width)
     for function in (
         ops.affine,
@@ -193,3 +196,16 @@ def test_top_k_is_torchs_with_ties_and_minus_infinity(width, k, share, random):
     assert torch.equal(best, scores.topk(min(k, width)).values)
     assert torch.equal(best, scores.gather(1, found))
     assert (found.sort().values.diff() > 0).all()
+
+
+def test_products_of_ever_new_shapes_keep_little_memory():
+    code = """
+import psutil, torch
+from zoo import ops
+x, weight, process = torch.randn(4000, 64), torch.randn(64, 192), psutil.Process()
+before = process.memory_info().rss
+for rows in range(3000, 4000):
+    ops.affine(x[:rows], weight)
+assert process.memory_info().rss - before < 500e6
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,5 +1,6 @@
 """Dense products. With AVX-512 on AMD, oneDNN's take half the time of torch's usual ones."""
 
+import os
 from typing import Any
 
 import torch
@@ -13,8 +14,12 @@ _PREFERS_ONEDNN = (
     and _CPU.get("avx512_f", False)
     and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 )
+if _PREFERS_ONEDNN:
+    # Each batch brings new shapes. Keeping the usual 1,024 of them pins gigabytes of freed memory.
+    for _cache in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
+        os.environ.setdefault(_cache, "64")
 # It compiles each new shape, which takes as long as so many multiplications.
-_LEAST_WORK = 1 << 23
+_LEAST_WORK = 1 << 25
 # It copies a transposed first factor, which is repaid from so many columns on.
 _WIDE = 512
 
