@@ -21,7 +21,7 @@ def trials():
 
 def test_the_best_trial_is_a_recipe_and_the_test_set_is_never_scored(zoo_command, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.delattr(zoo.OneGraph, "test_dataloader")
+        patch.delattr(zoo.data.DataModule, "test_dataloader")
         zoo_command(f"tune {TOY} --trials 4 --seeds 2 --model.monitor loss")
     for seed in (0, 1):
         zoo_command(f"fit --config study/best.yaml --seed_everything {seed} --out {seed}")
