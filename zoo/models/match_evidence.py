@@ -49,6 +49,8 @@ class Evidence:
         self.back = (relation[into].int(), weight[into])
         entries = (np.ones(len(source), np.float32), (source.numpy(), relation.numpy()))
         self.profiles = scipy.sparse.csr_array(entries, (nodes, max(self.shape))).sign()
+        profiles = SparseMatrix.from_scipy(self.profiles)
+        self.has_relation, self.relation_counts = profiles.pattern, profiles.row_sums()
 
     def scores(self, nodes: Tensor, free: Tensor, beliefs: Matches, hub: int) -> Matches:
         """The best candidates of these left nodes, among the right ones that are free."""
@@ -71,9 +73,8 @@ class Evidence:
         """The share of two nodes' relations that correspond, whoever is at their other ends."""
         strong = scipy.sparse.csr_array(agreement.masked_fill_(agreement < 0.22, 0).numpy())
         carried = (self.profiles[:, : self.shape[0]] @ strong).minimum(1)
-        own, others = map(SparseMatrix.from_scipy, (carried, self.profiles))
-        shared, sizes = overlaps(own, others.pattern, left, right), others.row_sums()
-        return shared * (sizes[left] * sizes[right]).rsqrt()
+        shared = overlaps(SparseMatrix.from_scipy(carried), self.has_relation, left, right)
+        return shared * (self.relation_counts[left] * self.relation_counts[right]).rsqrt()
 
 
 def _repeats(keys: Tensor) -> Tensor:

@@ -59,7 +59,7 @@ def _take_defaults(task: "Task", info: GraphInfo) -> None:
 def _refuse_mismatch(
     task: "Task", built: GraphInfo, given: GraphInfo, data: DataModule, labels: bool
 ) -> None:
-    # Otherwise the weights are a pretrained encoder's, whose head is left behind.
+    # Weights from another task are a pretrained encoder's, whose head is left behind.
     model, same_task = task.model, built is task.info
     if not (model.inductive or data.has_fitted_nodes() or (task.accepts_new_nodes() and same_task)):
         raise UserError(

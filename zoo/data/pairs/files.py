@@ -56,8 +56,10 @@ def read_side(
     head, tail = (table.filled(names[end], "both its ends") for end in (0, -1))
     none = pa.repeat(pa.scalar("", TEXT), len(table))
     relation = table.filled(names[1], "a relation") if len(names) == 3 else none
+    if nodes is None and vectors is None:
+        return Side((head, relation, tail), none[:0])
     linked = pc.unique(pa.chunked_array([head, tail]))
-    listed, texts, numbers = [none[:0]], None, None
+    listed, texts, numbers = [], None, None
     if nodes is not None:
         rows, ids, others = _by_id(nodes, f"{role}_nodes", dialect, linked)
         cells = [rows.text(name) for name in others]
