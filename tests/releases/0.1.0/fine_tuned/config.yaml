@@ -1,0 +1,97 @@
+seed_everything: 0
+patience: 100
+model:
+  class_path: NodeClassification
+  init_args:
+    consistency: 0.0
+    consistency_samples: 4
+    consistency_temperature: 0.5
+    encoder:
+      class_path: GCN
+      init_args:
+        classic: true
+        hidden_channels: 4
+        num_layers: 2
+        dropout: 0.5
+        input_dropout: 0.0
+        edge_dropout: 0.0
+        activation: relu
+        norm: null
+        residual: null
+        jumping_knowledge: null
+        project_input: false
+        id_embeddings: false
+        virtual_node: false
+        normalize_input: false
+    method: null
+    lr: 0.01
+    encoder_lr: null
+    weight_decay: 0.0005
+    optimizer: adam
+    schedule: constant
+    warmup: 0.0
+    label_smoothing: 0.0
+    class_weights: null
+    monitor: null
+    pretrained: /data/runs/base
+    trainable_layers: 1
+    embedding_lr: null
+data:
+  class_path: GraphTables
+  init_args:
+    edges: /data/tables/payments.csv
+    nodes: /data/tables/accounts.csv
+    node_id: null
+    source: null
+    target: null
+    label: segment
+    features: null
+    ignore: null
+    kinds: null
+    unknown_labels: null
+    weight: null
+    relation: null
+    edge_features: null
+    time: null
+    node_time: null
+    directed: false
+    reverse_edges: true
+    unknown_nodes: null
+    split: null
+    group: null
+    shared_key: null
+    key_table: null
+    key_match: exact
+    key_similarity: 0.8
+    key_window: null
+    key_within: null
+    key_min_count: 1
+    key_weights: true
+    key_cap: 50
+    header: null
+    separator: null
+    encoding: utf-8
+    decimal: null
+    day_first: null
+    links: null
+    split_index: 0
+    val_size: null
+    test_size: null
+    folds: 5
+    scaling: null
+    svd: null
+    structure: null
+    knn: null
+    rewire: null
+    rewire_edges: 4
+    batch_size: null
+    labels_per_class: null
+    sampler: null
+    fanout: null
+    sample_by_weight: false
+    sampled_evaluation: false
+    walk_length: 2
+    cluster_size: 250
+    workers: null
+trainer:
+  max_epochs: 5
