@@ -1,9 +1,5 @@
 """A small dataset for each task and shape. As a script, it rewrites the generated docs."""
 
-import os
-import re
-import tempfile
-
 import torch
 
 import zoo
@@ -83,6 +79,24 @@ SHAPES = {
     "Two graphs": "Alignment",
 }
 ENCODERS = [name for name, cls in parts("encoder").items() if cls.__module__.startswith("zoo.")]
+_NO_NEIGHBOURS = "The neighbour sampler cannot serve this model and task."
+# Stated by hand: each refusal, with its cells and its encoders. Every other cell must work.
+REFUSED = {
+    "This task trains GraphBert. Other encoders have EdgePretraining.": (
+        ["Masked pretraining"],
+        set(ENCODERS) - {"GraphBert"},
+    ),
+    f"{_NO_NEIGHBOURS} Use cluster or saint.": (
+        ["Sampled nodes"],
+        ["DualAMN", "PyGConv", "STDiffusion", "TGCN"],
+    ),
+    "Each graph has nodes of its own, so none can have a learned vector.": (
+        ["Graph classes", "Graph values"],
+        ["DualAMN", "Embeddings", "LightGCN", "STDiffusion"],
+    ),
+    f"{_NO_NEIGHBOURS} Leave out --data.sampler.": (["Sampled nodes"], ["GraphBert"]),
+    "SGC has no weights to train in this task.": (["Alignment"], ["SGC"]),
+}
 PAGE = ROOT / "docs" / "combinations.md"
 
 
@@ -108,6 +122,7 @@ def outcome(encoder, cell, precision):
         return str(error)
     fitter.fit(task, data)
     fitter.save_checkpoint("a.ckpt")
+    torch.load("a.ckpt", weights_only=True)
     found = outputs("a.ckpt", cell)
     assert all(len(table) for table in found.values())
     vectors, before = (
@@ -119,30 +134,20 @@ def outcome(encoder, cell, precision):
     return None
 
 
-def documented():
-    """For each encoder and cell, None or the reason that the docs give."""
-    text = PAGE.read_text()
-    reasons = dict(re.findall(r"(?m)^(\d+)\. (.*)$", text))
-    head, _, *rows = (line.strip("| ").split(" | ") for line in re.findall(r"(?m)^\|.*$", text))
-    return {
-        (row[0], cell): reasons.get(mark)
-        for row in rows
-        for cell, mark in zip(head[1:], row[1:], strict=True)
-    }
+def refusal(encoder, cell):
+    return next(
+        (why for why, (cells, names) in REFUSED.items() if cell in cells and encoder in names), None
+    )
 
 
 def table():
-    found = {e: [outcome(e, cell, "32-true") for cell in CELLS] for e in ENCODERS}
-    reasons = list(dict.fromkeys(each for row in found.values() for each in row if each))
-    marks = {None: "✓"} | {reason: str(n) for n, reason in enumerate(reasons, 1)}
+    marks = {None: "✓"} | {reason: str(n) for n, reason in enumerate(REFUSED, 1)}
     rows = [["Encoder", *CELLS], ["---"] * (1 + len(CELLS))]
-    rows += [[encoder, *(marks[each] for each in row)] for encoder, row in found.items()]
+    rows += [[name, *(marks[refusal(name, cell)] for cell in CELLS)] for name in ENCODERS]
     lines = [f"| {' | '.join(row)} |" for row in rows]
-    return "\n".join([*lines, "", *(f"{marks[reason]}. {reason}" for reason in reasons)])
+    return "\n".join([*lines, "", *(f"{marks[reason]}. {reason}" for reason in REFUSED)])
 
 
 if __name__ == "__main__":
     (ROOT / "docs" / "reference.md").write_text(reference())
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        PAGE.write_text(f"{PAGE.read_text().partition('| Encoder |')[0]}{table()}\n")
+    PAGE.write_text(f"{PAGE.read_text().partition('| Encoder |')[0]}{table()}\n")

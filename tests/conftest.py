@@ -8,7 +8,7 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
-from zoo import registry
+from tests.support import forget_plugins
 from zoo.cli.main import main
 
 settings.register_profile(
@@ -22,6 +22,7 @@ def _private_environment(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     os.environ.update(
         ZOO_CACHE=str(home / "cache"),
+        JSONARGPARSE_DEPRECATION_WARNINGS="all",
         WANDB_MODE="offline",
         WANDB_ERROR_REPORTING="false",
         WANDB_SILENT="true",
@@ -42,13 +43,9 @@ def _sandbox(tmp_path, monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", local_only)
     monkeypatch.chdir(tmp_path)
     torch.manual_seed(0)
+    monkeypatch.setattr(sys, "path", [*sys.path])
     yield
-    # Plug-in files that a test loaded go with it.
-    for name in [name for name in sys.modules if name.startswith("zoo_plugin_")]:
-        del sys.modules[name]
-    for name, cls in registry.parts().items():
-        if cls.__module__.startswith("zoo_plugin_"):
-            del registry._PARTS[name]
+    forget_plugins(tmp_path)
 
 
 @dataclass

@@ -25,9 +25,16 @@ SMILES = [
 class Shapes(zoo.GraphSet):
     """Rings and paths. The first graph has one node, and the second no edges."""
 
-    def __init__(self, labels: str = "class", wrong: list[int] | None = None, **kwargs: Any):
+    def __init__(
+        self,
+        labels: str = "class",
+        wrong: list[int] | None = None,
+        noise: float = 0.1,
+        **kwargs: Any,
+    ):
         super().__init__(**kwargs)
         self.label_kind, self.wrong = labels, wrong or []
+        self.noise = noise
 
     def load(self):
         generator = torch.Generator().manual_seed(0)
@@ -37,8 +44,8 @@ class Shapes(zoo.GraphSet):
             nodes = torch.arange(start, start + size)
             edges.append(torch.stack([nodes, nodes.roll(1)])[:, int(~closed) :])
         edge_index = torch.cat([*edges, *(each.flip(0) for each in edges)], 1)
-        x = torch.randn(int(sizes.sum()), 2, generator=generator) * 0.1 + 50
-        edge_attr = torch.rand(edge_index.size(1), 2, generator=generator)
+        x = torch.randn(int(sizes.sum()), 2, generator=generator) * self.noise + 50
+        edge_attr = torch.rand(edge_index.size(1), 2, generator=generator) * (self.noise > 0)
         several = torch.stack([ring, sizes > 5], 1).float()
         several[::7, 1] = torch.nan
         labels = {

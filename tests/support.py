@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from lightning import Trainer
 
 import zoo
+from zoo import registry
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("ZOO_DATA", ROOT / "no-data")).absolute()
@@ -98,6 +99,22 @@ def python(*words, **options):
     done = subprocess.run([sys.executable, *words], capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def forget_plugins(folder):
+    """As a new process would: the plug-ins, and whatever else was imported from this folder."""
+    loaded = {name: getattr(it, "__dict__", {}) for name, it in sys.modules.copy().items()}
+    own = {
+        name
+        for name, module in loaded.items()
+        if "zoo_plugin_" in f"{name} {module.get('__name__')}"
+        or str(module.get("__file__")).startswith(str(folder))
+    }
+    for name in own:
+        del sys.modules[name]
+    for name, cls in registry.parts().items():
+        if cls.__module__ in own:
+            del registry._PARTS[name]
 
 
 def named_edges(data, *attributes, graph=None):

@@ -6,16 +6,20 @@ import pandas as pd
 import pytest
 
 import zoo
-from tests.combinations import CELLS, ENCODERS, LINKS, SHAPES, documented, outcome
+from tests.combinations import CELLS, ENCODERS, LINKS, PAGE, SHAPES, outcome, refusal, table
 from tests.links import fit
 from zoo.registry import parts
 
 
 @pytest.mark.parametrize("cell", CELLS)
 @pytest.mark.parametrize("encoder", ENCODERS)
-def test_it_works_or_is_refused_as_the_docs_say(encoder, cell):
+def test_it_works_or_is_refused_as_stated(encoder, cell):
     for precision in ("32-true", "bf16-mixed"):
-        assert outcome(encoder, cell, precision) == documented()[encoder, cell]
+        assert outcome(encoder, cell, precision) == refusal(encoder, cell)
+
+
+def test_the_docs_show_what_is_stated():
+    assert PAGE.read_text().endswith(f"{table()}\n")
 
 
 def is_served(task, source):
@@ -66,12 +70,25 @@ def test_the_defaults_are_inspected_tuned_and_benchmarked(cell, zoo_command):
     assert run[trials.columns[1]] in [pytest.approx(x) for x in trials.iloc[:, 1]]
 
 
+ON_NODES = {"Node classes", "Node values"}
+ON_GRAPHS = {"Graph classes", "Graph values", "Window classes"}
+ON_LINKS = {"Links", "Edge pretraining"}
+# Stated by hand: the cells that each method must serve. It must refuse the others.
+SERVES = {
+    **dict.fromkeys(["BoostedTrees", "NeighbourTrees"], ON_NODES | ON_GRAPHS),
+    **dict.fromkeys(["CommonNeighbours", "AdamicAdar", "ResourceAllocation"], ON_LINKS),
+    **{name: {"Forecasts"} for name in ("LastValue", "SeasonalMean", "Autoregression")},
+    "LabelPropagation": ON_NODES,
+    "MeanLabel": ON_NODES | ON_GRAPHS | {"Edge classes", "Edge values"},
+    "Popularity": ON_LINKS | {"Typed links"},
+    "SoftMatching": {"Alignment"},
+}
 METHODS = [name for name, cls in parts("method").items() if cls.__module__.startswith("zoo.")]
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_method_serves_a_task_or_is_refused_before_training(method):
-    served = 0
+    served = set()
     for cell, (name, source, arguments) in CELLS.items():
         data = getattr(zoo, source)(
             **arguments | ({"batch_size": None} if "batch_size" in arguments else {})
@@ -83,5 +100,5 @@ def test_a_method_serves_a_task_or_is_refused_before_training(method):
             continue
         pairs = {"pairs": LINKS[:5]} if cell.startswith("Edge ") else {}
         assert len(zoo.predict(fit(task, data).path, **arguments | pairs))
-        served += 1
-    assert served
+        served.add(cell)
+    assert served == SERVES[method]

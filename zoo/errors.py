@@ -1,7 +1,11 @@
 """Mistakes that a user can mend, and the wording they share."""
 
-from collections.abc import Iterable
+import sys
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class UserError(Exception):
@@ -26,3 +30,19 @@ def some(values: Iterable[object], limit: int = 5) -> str:
             return ", ".join([*shown, "..."])
         shown.append(str(value))
     return ", ".join(shown)
+
+
+@contextmanager
+def explaining_pyg() -> Iterator[None]:
+    """Around code that may build one of PyG's layers."""
+    try:
+        yield
+    except TypeError as error:
+        files = [Path(frame.filename) for frame in traceback.extract_tb(error.__traceback__)]
+        in_pyg = any(file.match("torch_geometric/inspector.py") for file in files)
+        if not (in_pyg and "_eval_type" in str(error)):
+            raise
+        raise UserError(
+            f"PyG's layers cannot be built on Python {sys.version_info[0]}.{sys.version_info[1]}: "
+            "PyG calls typing._eval_type, which has changed. Use Python 3.14 for this model."
+        ) from error

@@ -5,6 +5,7 @@ import io
 import os
 import re
 import uuid
+import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,9 +18,12 @@ from zoo.errors import UserError
 # What a spreadsheet would compute. Ids such as -5 and @bob are safe as they are.
 FORMULA = r"^[=\t\r]|^[-+@].*[-+*/^&=(|!<>]"
 
+# For each command in progress, the files that it has read.
+_inputs: list[set[Path]] = []
+
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("ZOO_CACHE") or platformdirs.user_cache_dir("gnn-zoo"))
+    return Path(os.environ.get("ZOO_CACHE") or platformdirs.user_cache_dir("gnn-zoo")).expanduser()
 
 
 def unwritable_cache(error: OSError) -> UserError:
@@ -45,12 +49,37 @@ def digest(*parts: object) -> str:
 
 
 @contextmanager
+def keeping_inputs() -> Iterator[None]:
+    """Until it ends, `atomic` replaces no file that has passed through `as_input`."""
+    _inputs.append(set())
+    try:
+        yield
+    finally:
+        _inputs.pop()
+
+
+def as_input(path: Path) -> Path:
+    for files in _inputs:
+        files.add(path.absolute())
+    return path
+
+
+def refuse_input(path: Path) -> None:
+    for file in set().union(*_inputs) if path.exists() else ():
+        if os.path.exists(file) and file.samefile(path):  # noqa: PTH110 (any text may be asked)
+            raise UserError(f"{path} is one of the inputs, so it is kept. Write to another place.")
+
+
+@contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` only once it has been written without error."""
+    refuse_input(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
     try:
         yield scratch
+        # Rows are written as they are computed, so an input may have been read only by now.
+        refuse_input(path)
         scratch.replace(path)
     except OSError as error:
         # A full disk names no file, and the scratch file means nothing to the user.
@@ -60,6 +89,13 @@ def atomic(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             scratch.unlink()
+
+
+def is_intact(archive: Path) -> bool:
+    """Whether it is a zip file whose checksums hold, which `torch.load` does not ask."""
+    with suppress(Exception), zipfile.ZipFile(archive) as opened:
+        return opened.testzip() is None
+    return False
 
 
 def is_scratch(path: Path) -> bool:

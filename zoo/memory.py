@@ -1,5 +1,6 @@
 """Process-wide settings of memory. Commands make them; an import never does."""
 
+import atexit
 import ctypes
 import gc
 import platform
@@ -31,6 +32,8 @@ def import_quickly(name: str, for_good: bool = False) -> ModuleType:
         module = import_module(name)
         if for_good:
             gc.freeze()
+            # Triton reports as leaks what the last collection has not freed.
+            atexit.register(gc.unfreeze)
         return module
     finally:
         gc.enable()

@@ -11,5 +11,5 @@ NonNegative = Annotated[float, Ge(0)]
 Fraction = Annotated[float, Ge(0), Le(1)]
 DropRate = Annotated[float, Ge(0), Lt(1)]
 
-SearchSpace = dict[str, list[Any] | dict[str, Any]]
-"""For each argument, a list of choices or a range `{"low", "high"[, "log"][, "step"]}`."""
+SearchSpace = dict[str, list[Any] | dict[str, Any] | None]
+"""For each argument, a list of choices or a range `{"low", "high"[, "log"][, "step"]}`; or None."""

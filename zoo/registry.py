@@ -2,17 +2,15 @@
 
 import functools
 import importlib
-import importlib.util
 import inspect
-import sys
 from collections.abc import Callable
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar, get_type_hints
+from typing import Any, ClassVar, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from zoo.errors import UserError, unknown
+from zoo.errors import UserError, explaining_pyg, unknown
 from zoo.options import SearchSpace
 
 Spec = dict[str, Any]
@@ -22,13 +20,21 @@ _PARTS: dict[str, type["Part"]] = {}
 
 
 class Part:
-    """Base of encoders, methods, tasks and data modules: checks and records its arguments."""
+    """Base of encoders, methods, tasks and data modules: checks and records its arguments.
+
+    Attributes:
+        search_space: What `zoo tune` varies. A subclass's adds to its parents', and None leaves
+            out one of theirs.
+    """
 
     kind: ClassVar[str]
     search_space: ClassVar[SearchSpace] = {}
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
+        cls._own_space = vars(cls).get("search_space", {})  # type: ignore[attr-defined]
+        space = inherited(cls, "_own_space")
+        cls.search_space = {name: it for name, it in space.items() if it is not None}
         if "__init__" in vars(cls):
             cls.__init__ = _recording(cls.__init__)  # type: ignore[method-assign]
 
@@ -43,10 +49,13 @@ class Part:
         return {"class_path": type(self).__name__, "init_args": plain(self.arguments)}
 
 
-P = TypeVar("P", bound=type[Part])
+def inherited(cls: type, name: str) -> dict[str, Any]:
+    """The dicts of that name in a class and its parents, as one. The nearest has the last word."""
+    owners = reversed(cls.__mro__)
+    return {key: it for owner in owners for key, it in vars(owner).get(name, {}).items()}
 
 
-def register(cls: P) -> P:
+def register[P: type[Part]](cls: P) -> P:
     """Make an encoder, method, task or data module available under its class's name."""
     if not issubclass(cls, Part):
         raise UserError(f"{cls.__name__} must extend zoo.Encoder, Method, Task or OneGraph.")
@@ -106,25 +115,6 @@ def parameters(cls: type) -> dict[str, inspect.Parameter]:
     return found
 
 
-def load_plugin(file: str | Path) -> None:
-    """Run a Python file that registers parts, once, under a module name that is stable."""
-    path = Path(file).expanduser().resolve()
-    name = f"zoo_plugin_{path.stem.replace('.', '_').replace('-', '_')}"
-    if name in sys.modules:
-        if (other := sys.modules[name].__file__) != str(path):
-            raise UserError(f"The plug-ins {other} and {path} need different file names.")
-        return
-    found = importlib.util.spec_from_file_location(name, path)
-    if not path.is_file() or found is None or found.loader is None:
-        raise UserError(f"--plugin {file}: there is no such Python file.")
-    module = sys.modules[name] = importlib.util.module_from_spec(found)
-    try:
-        found.loader.exec_module(module)
-    except BaseException:
-        del sys.modules[name]
-        raise
-
-
 def plain(value: Any) -> Any:
     """The value in builtins, as YAML and `weights_only` need. Data held in memory is only named."""
     if isinstance(value, Part):
@@ -180,7 +170,8 @@ def _recording(init: Callable[..., None]) -> Callable[..., None]:
                 self.arguments.setdefault(name, value)
         if outermost:
             vars(self).update(_arguments=self.arguments, _passed_on=set(kwargs))
-        init(*call.args, **call.kwargs)
+        with explaining_pyg():
+            init(*call.args, **call.kwargs)
 
     def passed_on(self: Part) -> set[str]:
         names: set[str] = vars(self)["_passed_on"]

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from benchmarks.speed import graphs, nodes, peers, relations
+from benchmarks.speed import graphs, nodes, relations
 from benchmarks.speed.harness import Case
 
 on_gpu = partial(Case, rounds=3, gpu=True)
@@ -16,7 +16,7 @@ CASES = {
             f"GPU: epoch of {family}, 3 layers of 128, 100k nodes, 1.4M edges",
             {
                 "zoo": partial(nodes.zoo_deep, family, 100),
-                "PyG": partial(nodes.peer_deep, peers.with_pyg, family, 50),
+                "PyG": partial(nodes.pyg_deep, family, 50),
             },
         )
         for family in ("GCN", "GraphSAGE", "GAT")

@@ -10,9 +10,9 @@ import torch
 from torch import nn
 
 import zoo
-from benchmarks.speed import peers
 from benchmarks.speed.harness import Case, repeat
 from benchmarks.speed.nodes import zoo_epochs
+from benchmarks.speed.training import epoch
 from zoo.files import data_folder
 from zoo.graph import simple_pattern
 
@@ -90,9 +90,7 @@ def plain_epoch():
     ]
     inputs = (data.graph.x[members], torch.stack(codes))
     model = Plain(data.graph.num_node_features, 7)
-    return repeat(
-        peers.epoch(model, inputs, data.units.labels.values, parts["train"], parts["val"]), 2
-    )
+    return repeat(epoch(model, inputs, data.units.labels.values, parts["train"], parts["val"]), 2)
 
 
 def zoo_epoch():

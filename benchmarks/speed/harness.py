@@ -6,7 +6,7 @@ All get the same threads and the same allocator setting, and only one runs at a 
 
 import multiprocessing
 import os
-import resource
+import re
 import statistics
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -18,8 +18,6 @@ import torch
 
 Contender = Callable[[], Iterator[float]]
 
-# pyg-lib is built for one version of torch, so it has an environment of its own.
-PYG_LIB = Path(__file__).parents[2] / ".peers" / "pyg-lib" / "bin" / "python"
 _GPUS = os.environ.get("CUDA_VISIBLE_DEVICES", "0")
 KEEPS_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1)}
 
@@ -110,10 +108,20 @@ def _serve(contender: Contender, threads: int, keep_memory: bool, pipe):
     torch.set_num_threads(threads)
     if keep_memory:
         keep_freed_memory()
-    imported = psutil.Process().memory_info().rss
-    repeats = contender()
+        os.environ.update(KEEPS_MEMORY)
+    repeats = measured(contender)
     pipe.send("ready")
     while pipe.recv():
-        seconds = next(repeats)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-        pipe.send((seconds, (peak - imported) / 1e6))
+        pipe.send(next(repeats))
+
+
+def measured(contender: Contender) -> Iterator[tuple[float, float]]:
+    """Each repeat's seconds and the peak megabytes, unless another process has measured both."""
+    imported = psutil.Process().memory_info().rss
+
+    def with_peak(seconds):
+        # Unlike ru_maxrss, this does not start from the peak of the parent process.
+        status = Path("/proc/self/status").read_text()
+        return seconds, (1024 * int(re.search(r"VmHWM:\s*(\d+)", status)[1]) - imported) / 1e6
+
+    return (each if isinstance(each, tuple) else with_peak(each) for each in contender())

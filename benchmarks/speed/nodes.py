@@ -13,8 +13,10 @@ from torch_geometric.utils import remove_self_loops, to_undirected
 
 import zoo
 from benchmarks.speed import peers
+from benchmarks.speed.elsewhere import elsewhere
 from benchmarks.speed.harness import Case, repeat
 from benchmarks.speed.pyg_script import cora_epoch
+from benchmarks.speed.training import epoch
 from zoo.files import data_folder
 from zoo.runs.recipes import read_yaml, recipe_file
 
@@ -50,13 +52,23 @@ def zoo_deep(family, epochs=10):
     return zoo_epochs(epochs, model="NodeClassification", data=Generated(), **encoder)
 
 
-def peer_deep(build, family, epochs=2):
+def deep_inputs():
+    """What a peer builds its model from; and the labels, with the nodes of two stages."""
     data = Generated()
     data.bind("nodes", "classes")
     graph, parts = data.graph, data.units.parts
-    model, inputs = build(family, graph.x, graph.edge_index, [WIDTH] * 4, CLASSES)
-    run = peers.epoch(model, inputs, data.units.labels.values, parts["train"], parts["val"])
-    yield from repeat(run, epochs)
+    answers = (data.units.labels.values, parts["train"], parts["val"])
+    return (graph.x, graph.edge_index, [WIDTH] * 4, CLASSES), answers
+
+
+def pyg_deep(family, epochs=2):
+    inputs, answers = deep_inputs()
+    yield from repeat(epoch(*peers.with_pyg(family, *inputs), *answers), epochs)
+
+
+def dgl_deep(family, epochs=2):
+    inputs, answers = deep_inputs()
+    return elsewhere("dgl", "dgl_peers.deep", family, *inputs, answers, epochs)
 
 
 @contextmanager
@@ -107,8 +119,8 @@ CASES = {
             f"Epoch of {family}, 3 layers of 128, 100k nodes, 1.4M edges",
             {
                 "zoo": partial(zoo_deep, family),
-                "PyG": partial(peer_deep, peers.with_pyg, family),
-                "DGL": partial(peer_deep, peers.with_dgl, family),
+                "PyG": partial(pyg_deep, family),
+                "DGL": partial(dgl_deep, family),
             },
             rounds=3,
             memory=family == "GAT",

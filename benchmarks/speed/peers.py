@@ -1,36 +1,13 @@
-"""The same models as zoo's, written with PyG and DGL as their own examples do."""
+"""The same models as zoo's, written with PyG as its own examples do."""
 
 import itertools
 import warnings
 
-import torch
 import torch_geometric.nn as pyg
 from torch import nn
-from torch.nn import functional as F
 from torch_geometric.utils import add_self_loops, to_torch_csr_tensor
 
-from benchmarks.speed.harness import device
-
-HEADS = 4
-
-
-def epoch(model, inputs, y, train, val):
-    """Returns a function that runs one training step and one validation pass."""
-    if device() == "cuda":
-        model, inputs = model.cuda(), [each.cuda() for each in inputs]
-        y, train, val = y.cuda(), train.cuda(), val.cuda()
-    optimizer = torch.optim.Adam(model.parameters(), lr=0.01, weight_decay=5e-4, fused=True)
-
-    def run():
-        model.train()
-        optimizer.zero_grad()
-        F.cross_entropy(model(*inputs)[train], y[train]).backward()
-        optimizer.step()
-        model.eval()
-        with torch.no_grad():
-            return float((model(*inputs)[val].argmax(1) == y[val]).float().mean())
-
-    return run
+from benchmarks.speed.training import HEADS, Deep
 
 
 class CitationGCN(nn.Module):
@@ -43,19 +20,6 @@ class CitationGCN(nn.Module):
     def forward(self, x, edge_index):
         x = self.first(self.dropout(x), edge_index).relu()
         return self.second(self.dropout(x), edge_index)
-
-
-class Deep(nn.Module):
-    """Convolutions, each with a ReLU and dropout, and a linear head."""
-
-    def __init__(self, convs, call, width, classes):
-        super().__init__()
-        self.convs, self.call, self.head = nn.ModuleList(convs), call, nn.Linear(width, classes)
-
-    def forward(self, x, graph):
-        for conv in self.convs:
-            x = F.dropout(self.call(conv, x, graph).relu(), 0.5, self.training)
-        return self.head(x)
 
 
 def with_pyg(family, x, edge_index, widths, classes):
@@ -72,20 +36,3 @@ def with_pyg(family, x, edge_index, widths, classes):
     }[family]
     convs = itertools.starmap(make, itertools.pairwise(widths))
     return Deep(convs, lambda conv, x, graph: conv(x, graph), widths[-1], classes), (x, graph)
-
-
-def with_dgl(family, x, edge_index, widths, classes):
-    import dgl
-    import dgl.nn
-
-    graph = dgl.graph(tuple(edge_index.int()), num_nodes=len(x))
-    graph = graph if family == "GraphSAGE" else dgl.add_self_loop(graph)
-    graph.create_formats_()
-    make = {
-        "GCN": lambda i, o: dgl.nn.GraphConv(i, o, allow_zero_in_degree=True),
-        "GraphSAGE": lambda i, o: dgl.nn.SAGEConv(i, o, "mean"),
-        "GAT": lambda i, o: dgl.nn.GATConv(i, o // HEADS, HEADS, allow_zero_in_degree=True),
-    }[family]
-    convs = itertools.starmap(make, itertools.pairwise(widths))
-    model = Deep(convs, lambda conv, x, graph: conv(graph, x).flatten(1), widths[-1], classes)
-    return model, (x, graph)

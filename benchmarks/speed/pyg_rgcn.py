@@ -1,11 +1,12 @@
-"""PyG's R-GCN layer. As a script, it times the path that pyg-lib gives on a saved graph."""
+"""PyG's R-GCN layer."""
 
 import sys
-from time import perf_counter
 
 import torch
 import torch_geometric
 from torch_geometric.nn import RGCNConv
+
+from benchmarks.speed.harness import repeat
 
 WIDTH = 128
 
@@ -21,13 +22,10 @@ def pyg_layer(nodes, edge_index, edge_type, device="cpu"):
     return lambda: conv(x, edge_index, edge_type).square().sum().backward()
 
 
-if __name__ == "__main__":
+def with_pyg_lib(*graph):
     if not torch_geometric.typing.WITH_SEGMM:
         sys.exit("pyg-lib is not installed here.")
-    torch.set_num_threads(int(sys.argv[2]))
     torch_geometric.backend.use_segment_matmul = True
-    run = pyg_layer(*torch.load(sys.argv[1]))
+    run = pyg_layer(*graph)
     run()
-    start = perf_counter()
-    run()
-    print(perf_counter() - start)
+    return repeat(run)

@@ -1,4 +1,4 @@
-"""PyG's `NeighborLoader`, on a saved graph. It prints the seconds of a pass for each line read."""
+"""PyG's `NeighborLoader`. It runs in `.peers/pyg-lib`."""
 
 import sys
 from time import perf_counter
@@ -13,8 +13,9 @@ from torch_geometric.nn import GraphSAGE
 FANOUT, BATCH, WIDTH, CLASSES = [15, 10, 5], 1024, 128, 8
 
 
-def passes(file, trains):
-    saved = torch.load(file)
+def passes(saved, trains):
+    if not torch_geometric.typing.WITH_PYG_LIB:
+        sys.exit("pyg-lib is not installed here.")
     data = Data(saved["x"], saved["edge_index"], y=saved["y"])
     loader = NeighborLoader(data, FANOUT, saved["train"], batch_size=BATCH, shuffle=True)
     model = GraphSAGE(data.num_features, WIDTH, len(FANOUT), dropout=0.5)
@@ -34,12 +35,3 @@ def passes(file, trains):
                 F.cross_entropy(head(F.dropout(h.relu())), batch.y[: len(h)]).backward()
                 optimizer.step()
         yield (perf_counter() - start) / (1 if trains else edges / 1e6)
-
-
-if __name__ == "__main__":
-    if not torch_geometric.typing.WITH_PYG_LIB:
-        sys.exit("pyg-lib is not installed here.")
-    torch.set_num_threads(int(sys.argv[3]))
-    timed = passes(sys.argv[1], sys.argv[2] == "train")
-    for _ in sys.stdin:
-        print(next(timed), flush=True)

@@ -6,13 +6,14 @@ from torch_geometric.datasets import Planetoid
 from torch_geometric.transforms import NormalizeFeatures
 
 from benchmarks.speed import peers
+from benchmarks.speed.training import epoch
 from zoo.memory import keep_freed_memory
 
 
 def cora_epoch(root, hidden, dropout):
     data = Planetoid(root, "Cora", transform=NormalizeFeatures())[0]
     model = peers.CitationGCN(data.num_features, hidden, 7, dropout)
-    return peers.epoch(model, (data.x, data.edge_index), data.y, data.train_mask, data.val_mask)
+    return epoch(model, (data.x, data.edge_index), data.y, data.train_mask, data.val_mask)
 
 
 if __name__ == "__main__":

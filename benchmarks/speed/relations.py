@@ -1,14 +1,12 @@
 """Cases on R-GCN and on alignment."""
 
-import subprocess
-import tempfile
 from functools import partial
-from pathlib import Path
 
 import torch
 
 import zoo
-from benchmarks.speed.harness import KEEPS_MEMORY, PYG_LIB, Case, device, repeat
+from benchmarks.speed.elsewhere import elsewhere
+from benchmarks.speed.harness import Case, device, repeat
 from benchmarks.speed.pyg_rgcn import WIDTH, pyg_layer
 from zoo.models import Step
 
@@ -58,28 +56,11 @@ def pyg_loop(make_graph):
 
 
 def pyg_lib():
-    with tempfile.TemporaryDirectory() as folder:
-        torch.save(zh_en(), file := Path(folder) / "graph.pt")
-        script = [
-            PYG_LIB,
-            Path(__file__).with_name("pyg_rgcn.py"),
-            file,
-            str(torch.get_num_threads()),
-        ]
-        while True:
-            yield float(subprocess.check_output(script, env=KEEPS_MEMORY))
+    return elsewhere("pyg-lib", "pyg_rgcn.with_pyg_lib", *zh_en())
 
 
 def dgl_layer():
-    import dgl
-    import dgl.nn
-
-    nodes, edge_index, edge_type = zh_en()
-    edge_type, order = edge_type.sort()
-    graph = dgl.graph(tuple(edge_index[:, order]), num_nodes=nodes)
-    conv = dgl.nn.RelGraphConv(WIDTH, WIDTH, int(edge_type.max()) + 1)
-    x, norm = torch.randn(nodes, WIDTH, requires_grad=True), torch.rand(len(order), 1)
-    return repeat(lambda: conv(graph, x, edge_type, norm, presorted=True).square().sum().backward())
+    return elsewhere("dgl", "dgl_peers.relational_layer", *zh_en(), WIDTH)
 
 
 def zoo_nearest():

@@ -1,15 +1,13 @@
 """Cases on neighbour sampling."""
 
-import subprocess
-import tempfile
 from functools import partial
-from pathlib import Path
 from time import perf_counter
 
 import torch
 
 import zoo
-from benchmarks.speed.harness import KEEPS_MEMORY, PYG_LIB, Case
+from benchmarks.speed.elsewhere import elsewhere
+from benchmarks.speed.harness import Case
 from benchmarks.speed.nodes import zoo_epochs
 from benchmarks.speed.pyg_sampling import BATCH, CLASSES, FANOUT, WIDTH
 
@@ -52,16 +50,7 @@ def zoo_epoch():
 def pyg(work):
     source = Million().source
     saved = {"y": source.labels, "train": torch.arange(TRAINING), **source.graph.stored}
-    with tempfile.TemporaryDirectory() as folder:
-        torch.save(saved, file := Path(folder) / "graph.pt")
-        script = [PYG_LIB, Path(__file__).with_name("pyg_sampling.py"), file, work]
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        with subprocess.Popen(
-            [*script, str(torch.get_num_threads())], env=KEEPS_MEMORY, **pipes
-        ) as peer:
-            while True:
-                print(file=peer.stdin, flush=True)
-                yield float(peer.stdout.readline())
+    return elsewhere("pyg-lib", "pyg_sampling.passes", saved, work == "train")
 
 
 CASES = {

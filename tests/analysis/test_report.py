@@ -28,7 +28,7 @@ def test_a_healthy_run_raises_no_alarm_and_its_figures_are_right(zoo_command, ca
     ids = data.ids.text.take(data.units.parts["val"].numpy()).to_pylist()
     truth, guess = nodes.set_index("id").kind[ids], zoo.predict("a").set_index("id").prediction[ids]
     classes = pd.DataFrame(found["classes"])
-    expected = precision_recall_fscore_support(truth, guess, labels=classes["class"])
+    expected = precision_recall_fscore_support(truth, guess, labels=classes["class"], average=None)
     np.testing.assert_allclose(classes[["precision", "recall", "f1", "count"]].T, expected, 1e-6)
     assert np.trace(found["confusion"]["counts"]) == (truth == guess).sum()
     assert {row["id"] for row in found["mistakes"]} == set(truth.index[truth != guess])

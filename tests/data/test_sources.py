@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from types import MappingProxyType
 
 import numpy as np
 import pytest
@@ -57,7 +58,7 @@ def test_a_failed_download_says_which_files_to_put_where(monkeypatch):
     monkeypatch.setattr(HeterophilousGraphDataset, "download", break_off)
     with pytest.raises(zoo.UserError, match=r"minesweeper.npz from .* in data/.*/minesweeper/raw"):
         minesweeper()
-    assert not list(Path("data").rglob("*.npz"))
+    assert not list(Path("data/Heterophilous").rglob("*"))
 
 
 def test_any_pyg_dataset_class():
@@ -80,6 +81,57 @@ class LikeOgb(InMemoryDataset):
 
     def get_idx_split(self):
         return {"train": torch.tensor([2]), "valid": torch.tensor([0]), "test": torch.tensor([1])}
+
+
+class FetchedLikeOgb(LikeOgb):
+    """It asks about a folder that lacks its files, and believes any archive that it finds."""
+
+    raw_file_names, connected = "edge.csv", False
+    meta_info = MappingProxyType({"url": "http://localhost/arxiv.zip"})
+
+    def __init__(self, name, root):
+        if name != "ogbn-arxiv":
+            raise ValueError(f"Invalid dataset name {name}.\nAvailable:\nogbn-arxiv")
+        own = Path(root, "ogbn_arxiv")
+        if own.is_dir() and not (own / "RELEASE_v1.txt").exists():
+            raise EOFError("Will you update the dataset now?")
+        super().__init__(name, str(own))
+
+    def download(self):
+        if not (archive := Path(self.root).with_name("arxiv.zip")).exists():
+            archive.write_text("whole" if self.connected else "cut")
+        if archive.read_text() != "whole":
+            raise OSError("connection lost")
+        Path(self.raw_paths[0]).touch()
+
+
+def test_a_mistyped_ogb_name_and_a_failed_download_leave_a_retry_possible(monkeypatch):
+    monkeypatch.setattr("zoo.data.pyg._ogb", lambda: FetchedLikeOgb)
+    with pytest.raises(zoo.UserError, match=r"ogbn-arxv.*ogbn-arxiv"):
+        zoo.PyGDataset("ogbn-arxv", root="data").load()
+    Path("data/OGB/ogbn_arxiv/raw").mkdir(parents=True)
+    for _ in range(2):
+        with pytest.raises(zoo.UserError, match=r"arxiv.zip and unpack"):
+            zoo.PyGDataset("ogbn-arxiv", root="data").load()
+    monkeypatch.setattr(FetchedLikeOgb, "connected", True)
+    assert zoo.PyGDataset("ogbn-arxiv", root="data").load().num_nodes == 3
+
+
+def test_a_name_that_a_pyg_class_refuses_is_named():
+    with pytest.raises(zoo.UserError, match=r"Amazon does not take .*Foto"):
+        zoo.PyGDataset("Amazon", {"name": "Foto"}, root="data").load()
+
+
+@pytest.mark.parametrize("typed", [False, True])
+def test_a_tu_set_whose_last_graphs_have_no_edges(typed):
+    files = {"A": "2, 3\n3, 2", "graph_indicator": "1 2 2 3 4 4", "graph_labels": "0 1 0 1"}
+    (raw := Path("data/TUDataset/TINY/raw")).mkdir(parents=True)
+    for name, text in (files | ({"node_labels": "0 1 0 1 0 1"} if typed else {})).items():
+        lines = text if name == "A" else text.replace(" ", "\n")
+        (raw / f"TINY_{name}.txt").write_text(f"{lines}\n")
+    source = zoo.TUDataset("TINY", root="data").source
+    assert source.sizes.tolist() == [1, 2, 1, 2]
+    assert source.whole.edge_index.tolist() == [[1, 2], [2, 1]]
 
 
 def test_an_ogb_dataset_keeps_its_split(monkeypatch):

@@ -1,21 +1,22 @@
 import csv
-import os
 import shutil
 import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.support import ROOT, Toy, python, results
+from tests.support import Toy, results
 from zoo.runs.many.benchmark import Job
 from zoo.runs.many.leaderboard import boards
 from zoo.runs.many.pages import write_leaderboard
 from zoo.runs.many.suite import Entry
+from zoo.version import __version__
 
 RECIPE = """
 model: {class_path: NodeClassification, init_args: {lr: 0.01}}
@@ -143,15 +144,6 @@ def test_a_run_that_takes_its_process_down_fails_alone(zoo_command):
     assert [row["status"] for row in rows()] == ["failed", "ok"]
 
 
-def test_an_installed_plugin_appears_on_a_leaderboard():
-    package = shutil.copytree(ROOT / "examples" / "tag", "tag")
-    offline = ["--no-deps", "--no-build-isolation", "--no-index"]
-    python("-m", "pip", "install", *offline, "--target", "site", f"./{package}")
-    line = "benchmark --config node/digits/gcn --model.encoder TAG --seeds 1 --trainer.max_epochs 2"
-    python("-m", "zoo", *line.split(), env=os.environ | {"PYTHONPATH": "site"})
-    assert "| gcn (TAG) ★ |" in Path("board/leaderboard.md").read_text()
-
-
 def test_wandb_gets_a_group_of_runs_and_the_table(zoo_command):
     zoo_command("benchmark --config toy.yaml --seeds 2 --wandb project --out the-group")
     logs = list(Path("the-group").rglob("*.wandb"))
@@ -164,6 +156,7 @@ def test_wandb_gets_a_group_of_runs_and_the_table(zoo_command):
 def finished(name, val, tests, splits=None, planned=None, metric="accuracy"):
     entry = Entry(name, (), planned or len(tests), None)
     facts = {"fit_seconds": len(name), "parameters": 5, "device": "cpu"}
+    facts["versions"] = {"gnn-zoo": __version__}
     return [
         Job(
             entry,
@@ -195,6 +188,40 @@ def test_validation_picks_the_best_and_a_test_marks_the_ties():
         ("far", False, False),
         ("part", False, False),
     ]
+
+
+@pytest.mark.parametrize(
+    ("best", "other", "tied"),
+    [
+        ([0.9, 0.91, 0.92], [0.1], False),
+        ([0.9], [0.1, 0.11], False),
+        ([0.9], [0.1], False),
+        ([0.9, 0.9], [0.1, 0.1], False),
+        ([0.9, 0.9], [0.9, 0.9], True),
+    ],
+)
+def test_a_tie_needs_evidence(best, other, tied):
+    assert marks(finished("best", 0.9, best) + finished("other", 0.1, other))[1][2] == tied
+
+
+def test_a_table_ranks_by_a_metric_that_all_its_rows_have():
+    own, plain = finished("own", 0.5, [0.5]), finished("plain", 0.9, [0.9])
+    own[0].results["val"] = {"brier": 0.1} | own[0].results["val"]
+    own[0].results["directions"] = {"brier": "min"}
+    assert marks(own + plain)[0][0] == "plain"
+
+
+def test_average_precisions_of_different_classes_share_no_table():
+    jobs = finished("a", 0.9, [0.9, 0.1], metric="ap")
+    for job, name in zip(jobs, ("legit", "fraud"), strict=True):
+        job.entry, job.results["positive"] = replace(job.entry, metric="ap"), name
+    assert [board.title for board in boards(jobs)] == ["Data, finding legit", "Data, finding fraud"]
+
+
+def test_a_users_own_runs_csv_is_not_written_over(zoo_command):
+    Path("runs.csv").write_text("runner,seconds\n")
+    assert "not a benchmark's" in zoo_command("benchmark --config toy.yaml --out .", status=2).err
+    assert Path("runs.csv").read_text() == "runner,seconds\n"
 
 
 def test_a_tie_goes_to_the_lower_validation_loss_in_any_order():

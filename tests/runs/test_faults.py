@@ -1,6 +1,7 @@
 """Kills, full disks, damaged files, and folders that cannot be written to."""
 
 import errno
+import json
 import os
 import tempfile
 from pathlib import Path
@@ -11,9 +12,10 @@ import pytest
 import torch
 
 import zoo
-from tests.support import TOY, needs_data, results
+from tests.combinations import CELLS
+from tests.support import TOY, assert_same_weights, needs_data, results, weights
 from zoo.ops.dispatch import Kernel
-from zoo.tasks.checkpoint import write_checkpoint
+from zoo.tasks.checkpoint import read_checkpoint, write_checkpoint
 
 
 def test_a_run_that_was_stopped_before_its_first_save_starts_again(zoo_command, monkeypatch):
@@ -112,3 +114,68 @@ def test_a_checkpoint_that_outgrows_its_disk_names_itself_and_spares_the_last_on
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert list(Path().iterdir()) == [path]
     assert torch.load(path) == {"epoch": 1}
+
+
+def test_a_checkpoint_with_a_damaged_byte_is_refused_or_unharmed(zoo_command):
+    zoo_command(f"fit {TOY} --model.encoder.hidden_channels 4 --out a")
+    whole, expected = Path("a/best.ckpt").read_bytes(), weights("a/best.ckpt")
+    refused = 0
+    for place in range(0, len(whole), 11):
+        Path("b.ckpt").write_bytes(whole[:place] + bytes([whole[place] ^ 4]) + whole[place + 1 :])
+        try:
+            assert_same_weights(read_checkpoint("b.ckpt")["state_dict"], expected)
+        except zoo.UserError:
+            refused += 1
+    assert refused > len(whole) / 11 / 2
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("def get_extra_state(self): return Path()", "more than tensors and builtins"),
+        (
+            "def start(self, g): self.late = torch.nn.Linear(1, 1); return g.x",
+            "not load",
+        ),
+    ],
+)
+def test_a_run_whose_checkpoint_cannot_be_loaded_is_not_finished(zoo_command, fault, message):
+    imports = "import torch\nfrom pathlib import Path\nfrom zoo import MLP, register\n"
+    Path("odd.py").write_text(f"{imports}@register\nclass Odd(MLP):\n    {fault}\n")
+    line = f"fit {TOY} --plugin odd.py --model.encoder Odd --out a"
+    assert message in zoo_command(line, status=2).err
+    assert not Path("a/results.json").exists()
+
+
+def test_cut_results_are_named_and_written_again(zoo_command):
+    line = f"benchmark {TOY} --seeds 1"
+    zoo_command(line)
+    (run,) = Path("board/runs").iterdir()
+    expected = results(run)["test"]
+    for mend in (line, f"fit --ckpt_path {run}"):
+        os.truncate(run / "results.json", 50)
+        assert f"zoo fit --ckpt_path {run}" in zoo_command(f"report {run}", status=2).err
+        zoo_command(mend)
+        assert results(run)["test"] == expected
+    (run / "metrics.csv").write_text("id,prediction\na,b\n")
+    assert "metrics.csv is damaged" in zoo_command(f"report {run}", status=2).err
+
+
+@pytest.mark.parametrize(
+    "cell", [cell for cell, (*_, options) in CELLS.items() if "label" in options]
+)
+def test_labels_that_are_all_blank_are_named(zoo_command, cell):
+    task, source, options = CELLS[cell]
+    options = dict(options)
+    for name, table in options.items():
+        if hasattr(table, "to_csv"):
+            blank = {options["label"]: None} if options["label"] in table else {}
+            table.assign(**blank).to_csv(f"{name}.csv", index=False)
+            options[name] = f"{name}.csv"
+    data = json.dumps({"class_path": source, "init_args": options})
+    given = f"--model {task} --data '{data}'"
+    refusal = zoo_command(f"fit {given}", status=2).err
+    assert "Every label is blank" in refusal
+    # These can be inspected without their labels.
+    goes_on = source == "GraphSetTables" or cell == "Clusters"
+    zoo_command(f"inspect {given}", status=0 if goes_on else 2)

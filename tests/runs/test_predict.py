@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import zoo
+from tests.graph_sets import signal_frames
 from tests.support import TOY, results
 
 FIT = (
@@ -89,17 +90,17 @@ def test_column_order_and_unseen_categories_make_no_difference(zoo_command, fram
 
 
 @pytest.mark.parametrize(
-    "option",
+    ("option", "remedy"),
     [
-        "--model.encoder.id_embeddings true",
-        "--model.method LabelPropagation",
-        "--data.structure spectral",
+        ("--model.encoder GraphSAGE --model.encoder.id_embeddings true", "id_embeddings false"),
+        ("--model.method LabelPropagation", "such as GraphSAGE"),
+        ("--data.structure spectral", "[degree, pagerank]"),
     ],
 )
-def test_a_model_that_cannot_embed_unseen_nodes_names_one_that_can(zoo_command, option):
+def test_a_model_that_cannot_embed_unseen_nodes_names_the_remedy(zoo_command, option, remedy):
     zoo_command(f"{FIT} {option}")
     zoo_command("predict --ckpt_path run --output p.csv")
-    assert "GraphSAGE" in zoo_command(f"predict --ckpt_path run {NEW} --output p.csv", status=2).err
+    assert remedy in zoo_command(f"predict --ckpt_path run {NEW} --output p.csv", status=2).err
     assert len(read("p.csv")) == 297
 
 
@@ -179,6 +180,11 @@ def test_a_dataset_with_no_ids_gets_its_node_numbers(zoo_command):
     [
         ("predict --ckpt_path run --output n.csv", "one of the inputs"),
         (f"predict --ckpt_path run {NEW} --output n.csv", "one of the inputs"),
+        ("predict --ckpt_path run --output run/../run/metrics.csv", "a record of the runs"),
+        ("embed --ckpt_path run --output run/metrics.csv", "a record of the runs"),
+        ("embed --ckpt_path run --output z.npy --select z.ids.csv", "one of the inputs"),
+        ("predict --ckpt_path run --output=~/z.ids.csv --select=~/z.ids.csv", "one of the inputs"),
+        (f"predict --ckpt_path run --output new_e.csv {NEW.replace(' new', ' ~/new')}", "inputs"),
         ("predict --ckpt_path run --output p.xlsx", "ends in .csv or .parquet"),
         ("predict --ckpt_path run --output p.csv --select new", "leaves no node"),
         ("predict --ckpt_path run --output p.csv --select unlabeled", "Did you mean unlabelled"),
@@ -187,11 +193,52 @@ def test_a_dataset_with_no_ids_gets_its_node_numbers(zoo_command):
         ("embed --output z.csv", "Give --ckpt_path RUN"),
     ],
 )
-def test_mistakes_write_nothing(zoo_command, line, message):
+def test_mistakes_write_nothing(zoo_command, line, message, monkeypatch):
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    Path("z.ids.csv").write_text("u5\n")
     zoo_command(f"{FIT} --trainer.max_epochs 1")
-    before = {path: path.read_bytes() for path in Path().glob("*.*")}
+    before = {path: path.read_bytes() for path in Path().rglob("*.*")}
     assert message in zoo_command(line, status=2).err
-    assert {path: path.read_bytes() for path in Path().glob("*.*")} == before
+    assert {path: path.read_bytes() for path in Path().rglob("*.*")} == before
+
+
+def test_a_table_that_is_found_in_the_data_folder_is_not_written_over(zoo_command, monkeypatch):
+    monkeypatch.setenv("ZOO_DATA", "data")
+    Path("data").mkdir()
+    readings, roads = signal_frames()
+    readings.to_csv("data/speed.csv", index=False)
+    roads.to_csv("roads.csv", index=False)
+    data = "--data SignalTables --data.values '{speed: speed.csv}' --data.edges roads.csv"
+    zoo_command(f"fit --model Forecasting --model.method LastValue {data} --out run")
+    assert "inputs" in zoo_command("predict --ckpt_path run --output data/speed.csv", status=2).err
+    assert len(pd.read_csv("data/speed.csv")) == len(readings)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("u5\nu6\n", ["u5", "u6"]),
+        ("NA\nu6\n", ["NA", "u6"]),
+        ("Account\nu5\n", ["u5"]),
+        ("id\nu5\n", ["u5"]),
+        ("u5,u7\nu6,u8\n", ["u5", "u6"]),
+        ("referrer,account\nu5,u7\nu6,u8\n", ["u7", "u8"]),
+        ("id;ACCOUNT\nu5;u7\n", ["u7"]),
+        ("To review\n\nreferrer,account\nu5,u7\n", ["u7"]),
+        (",account\n0,u7\n", ["u7"]),
+        ("bob\nu6\n", "not in the graph: bob"),
+        ("referrer,payee\nu5,u7\n", "call its column of ids account"),
+    ],
+)
+def test_a_file_of_ids_loses_none_and_is_read_by_the_ids_name(zoo_command, text, expected):
+    Path("n.csv").write_text(Path("n.csv").read_text().replace("id,", "account,", 1))
+    zoo_command(f"{FIT} --model.method MeanLabel")
+    Path("ids.csv").write_text(text)
+    if isinstance(expected, list):
+        assert zoo.predict("run", "ids.csv").id.tolist() == expected
+    else:
+        with pytest.raises(zoo.UserError, match=expected):
+            zoo.predict("run", "ids.csv")
 
 
 @pytest.mark.parametrize("precision", ["bf16-true", "64-true"])

@@ -99,3 +99,8 @@ def test_an_encoder_that_the_data_chose_is_tuned(zoo_command, model):
     zoo_command(f"tune --model {model} --trainer.max_epochs 1 --trials 2 --out study")
     assert "model.encoder.hidden_channels" in Path("study/trials.csv").read_text()
     zoo_command("fit --config study/best.yaml")
+
+
+def test_a_study_does_not_write_over_the_recipe_that_it_reads(zoo_command):
+    zoo_command(f"tune {TOY} --trials 1")
+    assert "write over" in zoo_command("tune --config study/best.yaml --trials 2", status=2).err

@@ -9,7 +9,8 @@ from tests.graph_sets import Shapes, molecule_frame
 from tests.links import fit
 from tests.models.test_contract import BUILT_IN
 from tests.support import ROOT, Toy, assert_same_weights, results, trainer, weights
-from zoo.registry import create, load_plugin
+from zoo.plugins import load_plugin
+from zoo.registry import create
 from zoo.tasks.readouts import ReadoutName
 
 INDUCTIVE = [name for name in BUILT_IN if create({"class_path": name}).inductive]
@@ -56,12 +57,11 @@ def test_several_labels_may_be_missing():
 
 
 def test_several_targets_are_reported_in_their_own_units():
-    run = fit(
-        zoo.GraphRegression(encoder=zoo.GIN(dropout=0), lr=0.01, readout="sum"),
-        Shapes("values", batch_size=8, test_size=0.3, structure="degree"),
-        30,
-    )
-    assert run.results["test"]["r2"] > 0.5
+    # With random features, so few graphs are learnt by heart.
+    data = Shapes("values", noise=0, batch_size=8, test_size=0.3, structure="degree")
+    task = zoo.GraphRegression(encoder=zoo.GIN(dropout=0), lr=0.01, readout="sum", head_dropout=0)
+    run = fit(task, data, 80)
+    assert run.results["test"]["r2"] > 0.7
     found = zoo.predict(run.path)
     assert found.prediction_0.mean() == pytest.approx(1270, abs=30)
     assert found.prediction_1.mean() == pytest.approx(-5e-4, abs=2e-4)
@@ -125,3 +125,29 @@ def test_new_molecules_keep_their_rows_and_get_their_nearest_known_ones(zoo_comm
 def test_a_mismatch_is_refused(task, data, message):
     with pytest.raises(zoo.UserError, match=message):
         fit(task(), data())
+
+
+class Placed(zoo.Encoder):
+    """Gives each node the size of its graph, and its own number in it."""
+
+    out_channels = 2
+
+    def __init__(self, ragged: bool = False):
+        super().__init__()
+        self.ragged = ragged
+
+    def prepare(self, graph):
+        count = graph.num_nodes
+        place = torch.stack([torch.full((count,), count), torch.arange(count)], 1)
+        return {"place": torch.eye(count) if self.ragged else place}
+
+
+def test_prepare_gets_each_graph_of_a_set_alone():
+    data, task = Shapes(), zoo.GraphClassification(encoder=Placed())
+    task.attach(data)
+    data.plan(task.needs())
+    for batch in data.train_dataloader():
+        sizes = batch.ptr.diff().tolist()
+        assert batch.place.tolist() == [[size, n] for size in sizes for n in range(size)]
+    with pytest.raises(zoo.UserError, match="same names and widths"):
+        data.plan(zoo.GraphClassification(encoder=Placed(ragged=True)).needs())

@@ -139,3 +139,13 @@ def test_tgcn_is_a_gru_on_convolved_inputs():
         candidate = (inputs[..., 16:] + encoder.candidate(adjacency @ (reset * h))).tanh()
         h = update * h + (1 - update) * candidate
     torch.testing.assert_close(encoder(batch), h.transpose(0, 1))
+
+
+@pytest.mark.parametrize(
+    "times", [np.arange(240), 2.5 * np.arange(240), 1.7e9 + 60 * np.arange(240)]
+)
+def test_numeric_times_give_a_checkpoint_of_builtins(times):
+    frame = VALUES.assign(when=times).rename(columns={"when": "time"})
+    run = fit("Forecasting", signals(frame), 1)
+    assert weights(run.path / "best.ckpt")
+    assert len(zoo.predict(run.path, values=frame, edges=EDGES)) == 10

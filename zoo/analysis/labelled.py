@@ -9,7 +9,6 @@ from zoo.analysis.inputs import some_of
 from zoo.analysis.page import Page, short, shown
 from zoo.analysis.structure import Namer
 from zoo.tasks import Task
-from zoo.tasks.objectives import lower_is_better
 
 _MOST_CLASSES, _LISTED = 20, 20
 # A real gain over the baseline closes so much of its error.
@@ -25,9 +24,11 @@ class Outcome:
     name: Namer
 
 
-def judge_against(page: Page, metric: str, score: float, baseline: float, what: str) -> bool:
+def judge_against(
+    page: Page, task: Task, metric: str, score: float, baseline: float, what: str
+) -> bool:
     """Tells whether the score is the better."""
-    errors = [x if lower_is_better(metric) else 1 - x for x in (score, baseline)]
+    errors = [x if task.direction(metric) == "min" else 1 - x for x in (score, baseline)]
     page.facts["baseline"] = {"model": what, metric: baseline}
     page.summary.append(f"{metric} is {shown(score)}, against {shown(baseline)} for {what}.")
     if is_poor := errors[0] > (1 - _LEAST_GAIN) * errors[1]:
@@ -39,12 +40,12 @@ def judge_against(page: Page, metric: str, score: float, baseline: float, what: 
 def check_labels(page: Page, task: Task, found: Outcome) -> tuple[bool, Tensor]:
     """Whether the model beats a constant, and the rows that it is most wrong about."""
     assert task.info is not None
-    objective, names, name = task.objective, task.info.label_names, task.metric_names()[0]
+    objective, names = task.objective, task.info.label_names
+    name = next(filter(task.direction, task.metric_names()))
+    metric = (objective.metrics() | {"loss": objective.loss})[name]
     constant = objective.outputs(objective.answers(found.y).nanmean(0)).expand_as(found.out)
-    score, baseline = (
-        float(objective.metrics()[name](out, found.y)) for out in (found.out, constant)
-    )
-    learns = judge_against(page, name, score, baseline, "the best constant")
+    score, baseline = (float(metric(out, found.y)) for out in (found.out, constant))
+    learns = judge_against(page, task, name, score, baseline, "the best constant")
     predicted = objective.predict(found.out)
     if task.info.label_kind == "value":
         return learns, _residuals(page, found, predicted, names)

@@ -36,7 +36,7 @@ def link_report(page: Page, task: LinkPrediction, data: OneGraph, batch: Graph) 
             method.fit(known, known.y)
         rivals[type(method).__name__] = rival.measure([rival.evaluate(batch)], [name])[name]
     best = max(rivals, key=lambda each: rivals[each])
-    judge_against(page, name, task.measure([found], [name])[name], rivals[best], best)
+    judge_against(page, task, name, task.measure([found], [name])[name], rivals[best], best)
     if "answer_index" in batch:
         question, targets = batch.answer_index
         sources, relations, rank = (
@@ -91,7 +91,7 @@ def alignment_report(page: Page, task: Alignment, data: OneGraph, batch: Graph) 
     listed = similarity.between(left, right, complete=False)
     rank = ranks(listed, pairs, len(right))
     hits = float((rank <= 1).double().mean())
-    judge_against(page, "hits@1_all", hits, 1 / len(right), "a random guess")
+    judge_against(page, task, "hits@1_all", hits, 1 / len(right), "a random guess")
     plots.by_degree(
         page,
         degrees(batch)[pairs[0]],

@@ -1,7 +1,6 @@
 """`zoo report`: what became of a run."""
 
 import csv
-import json
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +19,7 @@ from zoo.data.node_units import NodeUnits
 from zoo.errors import UserError
 from zoo.graph import Graph
 from zoo.models import LastValue
+from zoo.runs.results import read_results
 from zoo.tasks import Alignment, Forecasting, LinkPrediction, Task
 
 _OVERFIT, _STEPS_DRAWN = 1.5, 300
@@ -41,9 +41,10 @@ def run_report(task: Task, data: DataModule, folder: Path, stage: Stage) -> Page
     batches = [*data.batches(stage)]
     results = _read_results(folder)
     _curves(page, task, folder, results.get("best_epoch"))
-    page.table(
-        "scores", "Scores", [{"metric": k, "score": x} for k, x in results.get(stage, {}).items()]
-    )
+    scores = [{"metric": k, "score": x} for k, x in results.get(stage, {}).items()]
+    # A run of 0.1.0 names none, and took the later class.
+    positive = task.positive and results.get("positive", data.info.label_names[1])
+    page.table("scores", "Scores", scores, f"ap is for the class {positive}." if positive else "")
     if isinstance(data, OneGraph) and isinstance(data.units, NodeUnits):
         node_report(page, task, data, stage, batches)
     elif isinstance(data, OneGraph) and isinstance(task, LinkPrediction):
@@ -58,17 +59,23 @@ def run_report(task: Task, data: DataModule, folder: Path, stage: Stage) -> Page
 
 
 def _read_results(folder: Path) -> dict[str, Any]:
-    file = folder / "results.json"
-    return dict(json.loads(file.read_text())) if file.exists() else {}
+    if not (results := read_results(folder)) and (file := folder / "results.json").exists():
+        raise UserError(f"{file} is damaged. To write it again: zoo fit --ckpt_path {folder}")
+    return results
+
+
+def _numbers(row: dict[str, str]) -> dict[str, float]:
+    return {name: float(cell) for name, cell in row.items() if cell}
 
 
 def _curves(page: Page, task: Task, folder: Path, chosen: int | None) -> None:
     if not (file := folder / "metrics.csv").exists():
         return
-    rows = [
-        {k: float(x) for k, x in row.items() if x}
-        for row in csv.DictReader(file.read_text().splitlines())
-    ]
+    try:
+        lines = csv.DictReader(file.read_text("utf-8").splitlines())
+        rows = [{"epoch": float(row["epoch"])} | _numbers(row) for row in lines]
+    except (KeyError, TypeError, ValueError):
+        raise UserError(f"{file} is damaged. Remove it for a report with no curves.") from None
     page.facts |= {"curves": rows, "chosen_epoch": chosen}
     if len(rows) < 2:
         return
@@ -144,7 +151,7 @@ def _namer(data: Any, stage: Stage, batch: Graph) -> Namer:
 def _forecasts(page: Page, task: Forecasting, data: SignalTables, batches: list[Graph]) -> None:
     (last := Forecasting(method=LastValue())).build(data.info)
     errors = [each.measure([*map(each.evaluate, batches)], ["mae"])["mae"] for each in (task, last)]
-    judge_against(page, "mae", errors[0], errors[1], "repeating the last reading")
+    judge_against(page, task, "mae", errors[0], errors[1], "repeating the last reading")
     drawn = batches[: 1 + _STEPS_DRAWN // data.batch_size]
     out, y = (torch.cat(each)[:, :, -1, 0] for each in ([*map(task, drawn)], [b.y for b in drawn]))
     order = (out - y).abs().nanmean(0).nan_to_num().argsort()

@@ -10,7 +10,8 @@ from typing import Literal, get_args, get_origin
 import docstring_parser
 
 from zoo.cli.printing import columns
-from zoo.registry import Part, find, load_plugin, parameters, parts, plain
+from zoo.plugins import load_plugin
+from zoo.registry import Part, find, parameters, parts, plain
 from zoo.runs.recipes import recipe_names, suite_names
 
 _GROUPS = {"models": ("encoder", "method"), "tasks": ("task",), "data": ("data",)}

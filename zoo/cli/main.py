@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from zoo.errors import UserError, unknown
+from zoo.files import keeping_inputs
 from zoo.memory import import_quickly, keep_freed_memory
 from zoo.notices import log, print_each_once
+from zoo.version import __version__
 
 COMMANDS = {
     "fit": ("training", "Train a model, keep its best epoch, and test that once."),
@@ -18,6 +20,7 @@ COMMANDS = {
     "tune": ("many", "Search a recipe's settings on validation data."),
     "inspect": ("analysis", "Check a dataset's health, and whether its edges are worth a GNN."),
     "report": ("analysis", "Write a page on what a run learnt, and what went wrong."),
+    "cache": ("cache", "Show the cache's size, or clear it."),
     "list": ("catalogue", "List the models, tasks, data modules and recipes."),
     "describe": ("catalogue", "Show the options of a model, task or data module."),
 }
@@ -40,17 +43,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(_HELP.format(commands="\n".join(lines)))
         return 0
     if command == "--version":
-        print(import_module("importlib.metadata").version("gnn-zoo"))
+        print(__version__)
         return 0
     handler = print_each_once()
     try:
         if command not in COMMANDS:
             raise unknown("command", command, COMMANDS)
         keep_freed_memory()
-        if "--help" not in words:
+        if "--help" not in words and command != "cache":
             import_quickly("zoo.runs.fit", for_good=True)
         module = import_module(f"zoo.cli.{COMMANDS[command][0]}")
-        return getattr(module, f"{command}_command")(words) or 0
+        with keeping_inputs():
+            return getattr(module, f"{command}_command")(words) or 0
     except (UserError, OSError) as error:
         print(f"zoo: {error}", file=sys.stderr)
         return 2

@@ -26,7 +26,7 @@ def benchmark_command(words: list[str]) -> int:
     from zoo.runs.fit import quiet_lightning
     from zoo.runs.folder import sole_writer
     from zoo.runs.many.benchmark import benchmark
-    from zoo.runs.many.pages import mark, score, write_leaderboard
+    from zoo.runs.many.pages import mark, score, versions_note, write_leaderboard
     from zoo.runs.many.suite import recipe_entries, suite_entries
 
     repeats = {key: n for key in ("seeds", "splits", "folds") if (n := getattr(given, key))}
@@ -41,6 +41,8 @@ def benchmark_command(words: list[str]) -> int:
             [row.label + mark(row), score(row, "val"), score(row, "test")] for row in board.rows
         ]
         print(columns([[f"{board.title}: {board.metric}", "val", "test"], *rows]), end="\n\n")
+    if note := versions_note(boards):
+        print(f"{note} To run them again, give a new --out.")
     failed = dict.fromkeys(f"{job.entry.name} failed: {job.error}" for job in jobs if job.error)
     print(*failed, f"Saved to {given.out / 'leaderboard.html'}", sep="\n")
     return 1 if failed else 0

@@ -21,7 +21,7 @@ _EPILOG = "Options of zoo fit, such as --data.nodes and --data.edges, replace th
 def predict_command(words: list[str]) -> None:
     parser = _parser("predict", output.TABLES)
     add = parser.add_argument_group("links, edges and alignment").add_argument
-    add("--pairs", type=Path, help="a table of pairs to score")
+    add("--pairs", type=_path, help="a table of pairs to score")
     add(
         "--top_k", type=count, help="how many new links (10) or candidate matches (1) for each node"
     )
@@ -29,7 +29,7 @@ def predict_command(words: list[str]) -> None:
     add("--of_relation", help="the relation of those links; by default each that the node has")
     given, rest = parser.parse_known_args(words)
     output.refuse_unfit(given.output, output.TABLES)
-    output.refuse_input(given.output, str(given.pairs))
+    output.refuse_inputs(given.output, given.pairs)
     request = Request(
         given.select,
         given.pairs,
@@ -79,7 +79,7 @@ def _parser(command: str, suffixes: tuple[str, ...]) -> argparse.ArgumentParser:
     parser = parser_for(command, _EPILOG)
     parser.add_argument("--ckpt_path", help="a run folder or a .ckpt file")
     parser.add_argument(
-        "--output", type=Path, required=True, help=f"a {' or '.join(suffixes)} file"
+        "--output", type=_path, required=True, help=f"a {' or '.join(suffixes)} file"
     )
     parser.add_argument(
         "--select",
@@ -95,13 +95,18 @@ def _parser(command: str, suffixes: tuple[str, ...]) -> argparse.ArgumentParser:
 def _trained(given: argparse.Namespace, rest: list[str], command: str) -> tuple[Any, Any, Any]:
     checkpoint = [option("ckpt_path", given.ckpt_path)] if given.ckpt_path else []
     cli = restored([*checkpoint, *split(rest)], command)
-    output.refuse_input(given.output, cli.model.data_spec)
+    output.refuse_inputs(given.output, cli.model.data_spec)
     return cli.model, _data(cli, given), cli.lone_trainer()
 
 
 def _data(cli: ZooCLI, given: argparse.Namespace) -> DataModule:
-    output.refuse_input(given.output, cli.datamodule.spec, given.select)
+    output.refuse_inputs(given.output, cli.datamodule.spec, given.select)
     return cli.datamodule
+
+
+def _path(text: str) -> Path:
+    """A shell leaves the `~` of `--output=~/a.csv` as it is."""
+    return Path(text).expanduser()
 
 
 def _bias(text: str) -> float:

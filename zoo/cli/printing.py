@@ -16,4 +16,5 @@ def score_table(results: dict[str, Any]) -> str:
     stages = [stage for stage in ("val", "test") if stage in results]
     names = dict.fromkeys(name for stage in stages for name in results[stage])
     rows = [[name, *(number(results[stage].get(name)) for stage in stages)] for name in names]
-    return columns([["", *stages], *rows])
+    named = [] if (name := results.get("positive")) is None else [f"ap is for the class {name}."]
+    return "\n".join([columns([["", *stages], *rows]), *named])

@@ -69,8 +69,8 @@ class Assembly:
         if fixed and not first and not has_recorded_nodes(source, fitted):
             raise UserError(
                 f"This model's {' and '.join(fixed)} features exist only for the nodes it was "
-                "trained on, so it cannot embed others. GraphSAGE or GCN can, when trained on node "
-                "columns or with --data.structure '[degree, pagerank]'."
+                "trained on, so it cannot embed others. Train it again on node columns, or with "
+                "--data.structure '[degree, pagerank]'."
             )
         if extra := [structure_features(graph, *item) for item in fitted["structure"].items()]:
             own = [] if graph.features is None else [graph.features]

@@ -70,6 +70,10 @@ class DataModule(Part, LightningDataModule):
         apart = [getattr(source, name, None) for name in ("labels", "splits", "edge_split")]
         return fingerprint(source.identity, apart)
 
+    def unhashed_tables(self) -> list[str]:
+        """A hash of each table that decides a result, though `share_source` leaves it out."""
+        return []
+
     def bind(
         self,
         units: str,

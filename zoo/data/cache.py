@@ -3,21 +3,21 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from filelock import FileLock
 from pandas.util import hash_array
 from torch import Tensor
 
-from zoo.files import atomic, cache_folder, digest
+from zoo import cache
+from zoo.files import atomic, cache_folder, digest, is_intact
 from zoo.graph import Graph, Needs
 from zoo.notices import recorded, tell
 from zoo.ops import SparseMatrix, lasting
 from zoo.ops.dispatch import Array
+from zoo.version import __version__
 
 # Anything quicker is not worth a file.
 _WORTH_SECONDS = 1.0
@@ -25,21 +25,28 @@ _WORTH_SECONDS = 1.0
 
 def cached(compute: Callable[[], dict[str, Any]], *key: Any) -> dict[str, Any]:
     """The tensors and builtins that `compute` gives, with its notices told again."""
-    path = cache_folder() / "graphs" / f"{fingerprint(version('gnn-zoo'), *key)}.pt"
+    path = cache_folder() / "graphs" / f"{fingerprint(__version__, *key)}.pt"
+    room = cache.limit()
     with _sole_maker(path):
-        if (kept := _read(path)) is not None:
+        if is_intact(path) and (kept := _read(path)) is not None:
+            cache.mark_used(path)
             for notice in kept["notices"]:
                 tell(notice)
             return dict(kept["result"])
         start = time.perf_counter()
         with recorded() as notices:
             result = compute()
+        kept = None
         if time.perf_counter() - start >= _WORTH_SECONDS:
             # A full or read-only cache costs only time.
-            with suppress(OSError, RuntimeError), atomic(path) as scratch:
-                torch.save({"result": result, "notices": notices}, scratch)
-    # Mapped, it takes none of the process's own memory.
-    return result if (kept := _read(path)) is None else dict(kept["result"])
+            with suppress(OSError, RuntimeError):
+                with atomic(cache.section("graphs") / path.name) as scratch:
+                    scratch.touch(0o600)
+                    torch.save({"result": result, "notices": notices}, scratch)
+                # Mapped, it takes none of the process's own memory.
+                kept = _read(path)
+                cache.trim(room)
+    return result if kept is None else dict(kept["result"])
 
 
 def _read(path: Path) -> dict[str, Any] | None:
@@ -54,7 +61,8 @@ def _sole_maker(path: Path) -> Iterator[None]:
     """Other processes wait, and then read what this one has made."""
     with ExitStack() as stack:
         with suppress(OSError):
-            stack.enter_context(FileLock(cache_folder() / "locks" / path.stem))
+            cache.section("graphs")
+            stack.enter_context(cache.lock(path.stem))
         yield
 
 

@@ -24,12 +24,23 @@ class Labels:
     def known(self) -> Tensor:
         return self.values >= 0 if self.kind == "class" else ~self.values.isnan().all(1)
 
+    def refuse_blank(self) -> None:
+        if not self.known.any():
+            raise UserError("Every label is blank. Fill some in, or check --data.label.")
+
     def numbered_as(self, classes: tuple[str, ...]) -> "Labels":
         """With a trained model's class numbers, if it knows every class that is here."""
         if self.kind != "class" or not set(self.names) <= set(classes):
             return self
+        return self._among(classes)
+
+    def without(self, classes: list[str]) -> "Labels":
+        """With these classes taken for unknown."""
+        return self._among(tuple(name for name in self.names if name not in classes))
+
+    def _among(self, classes: tuple[str, ...]) -> "Labels":
         numbers = {name: number for number, name in enumerate(classes)}
-        renumbered = torch.tensor([*(numbers[name] for name in self.names), -1])
+        renumbered = torch.tensor([*(numbers.get(name, -1) for name in self.names), -1])
         return Labels(renumbered[self.values], "class", classes)
 
 

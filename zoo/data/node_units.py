@@ -29,6 +29,7 @@ class NodeUnits(Units):
         self.structure = ([], ["degree", "spectral"])
         if target is not None:
             self.labels = labels = source.read_labels(target).numbered_as(classes)
+            labels.refuse_blank()
             self.parts = self._split(rule)
             if rule.labels_per_class:
                 self.parts["train"] = splits.few_of_each(

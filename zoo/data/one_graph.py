@@ -21,7 +21,7 @@ from zoo.data.loader import Loader
 from zoo.data.node_batches import node_batches
 from zoo.data.node_units import NodeUnits
 from zoo.data.rewiring import Rewiring
-from zoo.data.sampling.plan import Plan, Sampler, Sampling, memory_of, settled
+from zoo.data.sampling.plan import Plan, Sampler, Sampling, memory_of, require_metis, settled
 from zoo.data.sampling.storage import map_structure
 from zoo.data.scaling import Scaling
 from zoo.data.source import RawGraph
@@ -33,7 +33,7 @@ from zoo.data.unlabelled_units import ClusterUnits, UnlabelledUnits
 from zoo.data.view import WHOLE, View
 from zoo.errors import UserError, unknown
 from zoo.graph import Graph, GraphInfo, Needs
-from zoo.notices import log, tell
+from zoo.notices import tell
 from zoo.ops import lasting
 from zoo.options import Count, DropRate, Size
 
@@ -163,6 +163,8 @@ class OneGraph(DataModule):
     ) -> GraphInfo:
         if self.fitted and "identity" not in self.fitted:
             raise UserError("This model was not trained on one graph.")
+        if self.sampler == "cluster" and not self.fitted:
+            require_metis()
         self.planned, self._prepared, self._loaders = Plan(), {}, {}
         self._purpose = (units, split)
         self._graphs: dict[View, Graph] = {}
@@ -199,13 +201,10 @@ class OneGraph(DataModule):
     def _tell_choice(self) -> None:
         graph, sampler = self.graph_at(self.units.views["train"]), self.planned.sampler
         size = f"{graph.num_nodes:,} nodes and {graph.num_edges:,} edges"
-        if sampler is None:
-            log.info(f"Training with no sampler, on {size}.")
-        else:
-            tell(f"Training with the {sampler} sampler, which suits {size} in this memory.")
+        tell(f"Training with the {sampler} sampler, which suits {size} in this memory.")
 
     def train_dataloader(self) -> Iterable[Graph]:
-        if self.sampler is None and self.planned.needs.takes_steps:
+        if self.sampler is None and self.planned.sampler:
             self._tell_choice()
         workers = 4 * (self.device.type != "cpu") if self.workers is None else self.workers
         return Loader(self.batches("train"), self.trainer, workers if self.planned.sampler else 0)
@@ -257,7 +256,11 @@ class OneGraph(DataModule):
 
     def whole(self, device: torch.device) -> Graph:
         """The whole graph, for a task on pairs to encode."""
-        graph: Graph = self.prepared(WHOLE).replace(sweep=self.planned.sweeps or None).to(device)
+        view = WHOLE
+        if isinstance(self.units, PairUnits) and not self.planned.needs.takes_steps:
+            # It hides nothing, but marks which edges are links, as training's graph did.
+            view = View(hidden=torch.zeros(len(self.units.links), dtype=torch.bool))
+        graph: Graph = self.prepared(view).replace(sweep=self.planned.sweeps or None).to(device)
         return graph
 
     def make_units(

@@ -1,11 +1,12 @@
 """Sources that PyG's and OGB's dataset classes read."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from torch_geometric import datasets
 from torch_geometric.data import Data
-from torch_geometric.utils import index_to_mask, to_undirected
+from torch_geometric.utils import to_undirected
 
 from zoo.data.one_graph import OneGraph
 from zoo.data.pyg_cache import open_dataset
@@ -93,7 +94,12 @@ class PyGDataset(OneGraph):
     def load(self) -> Source:
         is_ogb = self.dataset.startswith("ogbn-")
         if is_ogb:
-            dataset = open_dataset(_ogb(), data_folder(self.root) / "OGB", name=self.dataset)
+            folder = data_folder(self.root) / "OGB"
+            # OGB asks a question about a folder without its files, such as 0.1.0 could leave.
+            for empty in [folder / self.dataset.replace("-", "_") / end for end in ("raw", "")]:
+                with suppress(OSError):
+                    empty.rmdir()
+            dataset = open_dataset(_ogb(), folder, name=self.dataset)
         else:
             folder = data_folder(self.root) / self.dataset
             dataset = open_dataset(getattr(datasets, self.dataset), folder, **self.args)
@@ -102,7 +108,7 @@ class PyGDataset(OneGraph):
             raise UserError(f"{self.dataset} is not one graph with one type of node.")
         if is_ogb:
             for stage, index in dataset.get_idx_split().items():
-                data[f"{stage.replace('valid', 'val')}_mask"] = index_to_mask(index, data.num_nodes)
+                data[f"{stage}_idx"] = index
         if self.undirected:
             names = [name for name in ("edge_weight", "edge_attr", "edge_type") if name in data]
             values = [data[name] for name in names]

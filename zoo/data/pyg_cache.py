@@ -9,12 +9,12 @@ from typing import Any
 
 import torch
 import torch_geometric
-from filelock import FileLock
 from torch_geometric.data.data import Data, DataEdgeAttr, DataTensorAttr
 from torch_geometric.data.storage import GlobalStorage
 
+from zoo import cache
 from zoo.errors import UserError
-from zoo.files import cache_folder, digest, unwritable_cache
+from zoo.files import digest, unwritable_cache
 
 
 def open_dataset(dataset_class: type, root: Path, **arguments: Any) -> Any:
@@ -25,9 +25,9 @@ def open_dataset(dataset_class: type, root: Path, **arguments: Any) -> Any:
     except TypeError as error:
         raise UserError(f"{name}: {error}. Give its arguments in --data.args.") from None
     settings = digest(name, sorted(arguments.items()), torch_geometric.__version__)
-    home = cache_folder() / "processed" / f"{name}-{settings}"
     try:
-        home.mkdir(parents=True, exist_ok=True)
+        home = cache.section("processed") / f"{name}-{settings}"
+        lock = cache.lock(home.name)
     except OSError as error:
         raise unwritable_cache(error) from None
 
@@ -40,12 +40,12 @@ def open_dataset(dataset_class: type, root: Path, **arguments: Any) -> Any:
             return str(home / digest(*files))
 
         def _download(self) -> None:
-            _download(self, super()._download)
+            _download(self, super()._download, root)
 
         def _process(self) -> None:
-            # Unless the marker has its files' sizes, the folder is unfinished or damaged.
+            # Unless the marker has its files' checksum, the folder is unfinished or damaged.
             marker = Path(self.processed_dir) / "complete"
-            if not marker.exists() or marker.read_text() != _sizes(marker):
+            if not marker.exists() or marker.read_text() != _checksum(marker):
                 shutil.rmtree(self.processed_dir, ignore_errors=True)
             try:
                 super()._process()
@@ -56,7 +56,7 @@ def open_dataset(dataset_class: type, root: Path, **arguments: Any) -> Any:
                     f"The files in {self.raw_dir} cannot be read ({error!r}). "
                     "Replace them, or remove them to download them again."
                 ) from error
-            marker.write_text(_sizes(marker))
+            marker.write_text(_checksum(marker))
 
     # Some classes name their folders after themselves.
     Cached.__name__ = name
@@ -64,27 +64,54 @@ def open_dataset(dataset_class: type, root: Path, **arguments: Any) -> Any:
     containers = torch.serialization.safe_globals(
         [Data, DataEdgeAttr, DataTensorAttr, GlobalStorage]
     )
-    with FileLock(home / "lock"), containers:
-        return Cached(**located, **arguments)
+    with lock, containers:
+        home.mkdir(exist_ok=True)
+        cache.mark_used(home)
+        try:
+            dataset = Cached(**located, **arguments)
+        # These are how the classes refuse a name or an argument.
+        except (AssertionError, KeyError, ValueError) as error:
+            reason = " ".join(str(error).split()) or "See the class's docs for its choices."
+            raise UserError(f"{name} does not take {arguments}. {reason}") from None
+        except EOFError:
+            raise UserError(
+                f"{name} has a question about its files in {root}. Run it in a terminal to answer."
+            ) from None
+        cache.trim(cache.limit())
+    return dataset
 
 
-def _sizes(marker: Path) -> str:
-    return repr(sorted((p.name, p.stat().st_size) for p in marker.parent.iterdir() if p != marker))
+def _checksum(marker: Path) -> str:
+    files = sorted(path for path in marker.parent.rglob("*") if path.is_file() and path != marker)
+    return digest(*files)
 
 
-def _download(dataset: Any, fetch: Any) -> None:
+def _download(dataset: Any, fetch: Any, root: Path) -> None:
+    # OGB keeps its archive in the root, which other datasets share.
     folder = Path(dataset.raw_dir)
-    before = set(folder.glob("*"))
+
+    def contents() -> set[Path]:
+        own = [folder.parent, *folder.parent.rglob("*")] if folder.parent.exists() else []
+        return {*own, *(path for path in root.glob("*") if path.is_file())}
+
+    before = contents()
     try:
         fetch()
-    except Exception as error:
-        # PyG would take a half-fetched file for a whole one.
-        for path in set(folder.glob("*")) - before:
-            if path.is_file():
-                path.unlink()
-        missing = [Path(path).name for path in dataset.raw_paths if not Path(path).exists()]
-        origin = f" from {dataset.url}" if isinstance(getattr(dataset, "url", 0), str) else ""
+    except BaseException as error:
+        # A retry would take a half-fetched file, or an empty folder, for a whole one.
+        for path in sorted(contents() - before, reverse=True):
+            path.rmdir() if path.is_dir() else path.unlink()
+        if not isinstance(error, Exception):
+            raise
         raise UserError(
-            f"The download failed ({error}).\nFetch {', '.join(missing)}{origin} and put them in "
-            f"{folder}, or point --data.root or $ZOO_DATA at a folder that has them."
+            f"The download failed ({error}).\n{_by_hand(dataset)}, or point --data.root or "
+            "$ZOO_DATA at a folder that has the dataset."
         ) from error
+
+
+def _by_hand(dataset: Any) -> str:
+    if hasattr(dataset, "meta_info"):
+        return f"Fetch {dataset.meta_info['url']} and unpack its folder as {dataset.root}"
+    missing = [Path(path).name for path in dataset.raw_paths if not Path(path).exists()]
+    origin = f" from {dataset.url}" if isinstance(getattr(dataset, "url", 0), str) else ""
+    return f"Fetch {', '.join(missing)}{origin} and put them in {dataset.raw_dir}"

@@ -11,13 +11,14 @@ from torch import Tensor
 from zoo.data.base import Target
 from zoo.data.ids import TEXT, Ids
 from zoo.data.one_graph import OneGraph
-from zoo.data.tables.reading import read_table
-from zoo.data.tables.table import Dialect
+from zoo.data.tables.reading import read_table, with_first_row_as_header
+from zoo.data.tables.table import Dialect, Table, plain_name
 from zoo.errors import UserError, some, unknown
 
 Selection = str | Path | Iterable[object]
 
 _WORDS = ("all", "new", "unlabelled")
+_ID_NAMES = ("id", "ids", "node_id", "node", "graph_id", "graph")
 
 
 def select_nodes(data: OneGraph, select: Selection, target: Target | None) -> Tensor:
@@ -25,7 +26,9 @@ def select_nodes(data: OneGraph, select: Selection, target: Target | None) -> Te
     ids, order = data.ids, data.source.order
     order = torch.arange(len(ids)) if order is None else order
     if not isinstance(select, str) or select not in _WORDS:
-        return order[listed_ids(ids.text, select, _WORDS)[order]]
+        tables = data.fitted.get("id_columns", {}).values()
+        names = [columns[0] for columns in tables if len(columns) == 1]
+        return order[listed_ids(ids.text, select, _WORDS, names)[order]]
     if select == "new":
         if data.fitted["ids"] is None:
             raise UserError("--select new needs nodes with ids, as tables have.")
@@ -37,19 +40,38 @@ def select_nodes(data: OneGraph, select: Selection, target: Target | None) -> Te
     return order
 
 
-def listed_ids(ids: pa.Array, select: Selection, words: Iterable[str]) -> Tensor:
-    """Which of these ids a list or a file names. `words` are what else the user may have meant."""
+def listed_ids(ids: pa.Array, select: Selection, words: Iterable[str], names: list[str]) -> Tensor:
+    """Which of these ids a list or a file names.
+
+    Args:
+        words: What else the user may have meant.
+        names: What the user's tables call the ids.
+    """
+    remedy = ""
     if not isinstance(select, str | Path):
         wanted, origin = pa.array(map(str, select), TEXT), "the selection"
-    elif not Path(select).is_file():
+    elif not Path(select).expanduser().is_file():
         raise unknown("file or selection", str(select), words)
     else:
+        names = [name for name in [*names, *_ID_NAMES] if not name.isdigit()]
         table = read_table(Path(select), "selection", Dialect(header=False))
-        wanted, origin = table.filled(next(iter(table.columns)), "an id"), table.name
-        has_header = len(wanted) > 1 and pc.index(ids, wanted[0]).as_py() < 0
-        if has_header and not any(map(str.isdigit, wanted[0].as_py())):
-            wanted = wanted[1:]
+        wanted, origin = _id_cells(table, ids, names), table.name
+        if pc.index(ids, wanted[0]).as_py() < 0:
+            remedy = f" If the file has a header, call its column of ids {names[0]}."
     if len(absent := wanted.filter(pc.invert(pc.is_in(wanted, ids)))):
         examples = some(absent[:6].to_pylist())
-        raise UserError(f"{len(absent):,} ids of {origin} are not in the graph: {examples}.")
+        raise UserError(
+            f"{len(absent):,} ids of {origin} are not in the graph: {examples}.{remedy}"
+        )
     return torch.tensor(pc.is_in(ids, wanted).to_numpy(False))
+
+
+def _id_cells(table: Table, ids: pa.Array, names: list[str]) -> pa.Array:
+    """The column that has an id's name, or else the first. Only such a name makes a header."""
+    first = next(iter(table.columns))
+    if table.is_headless and pc.index(ids, table.text(first)[0]).as_py() < 0:
+        cells = {plain_name(table.text(name)[0].as_py() or "") for name in table.columns}
+        if cells & {*map(plain_name, names)}:
+            table = with_first_row_as_header(table)
+    named = (column for name in names if (column := table.find(name)))
+    return table.filled(next(named, next(iter(table.columns))), "an id")

@@ -7,15 +7,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from zoo.data.base import STAGES, Fitted, Stage, Target
+from zoo.data.base import Fitted, Stage, Target
 from zoo.data.cache import fingerprint, hashed
 from zoo.data.ids import Ids
 from zoo.data.labels import Labels, read_labels
 from zoo.data.links.rows import Links, Relation
+from zoo.data.pyg_splits import own_labels, own_masks
 from zoo.data.scaling import compact
 from zoo.data.view import View
-from zoo.errors import UserError
+from zoo.errors import UserError, some
 from zoo.graph import Graph, keep_edges
+from zoo.notices import tell
 from zoo.ops import Features, SparseMatrix
 
 
@@ -119,21 +121,28 @@ class Source(RawGraph):
             edge_type=data.get("edge_type"),
             num_nodes=data.num_nodes,
         )
-        if not all(f"{stage}_mask" in data for stage in STAGES):
-            return Source(graph, data.y)
-        masks = [data[f"{stage}_mask"].bool() for stage in STAGES]
-        if len(masks[0]) != data.num_nodes:
-            held, part = torch.stack(masks).max(0)
-            return Source(graph, data.y, edge_split=part.masked_fill(~held, -1))
-        columns = torch.broadcast_tensors(*(mask.view(data.num_nodes, -1) for mask in masks))
-        return Source(graph, data.y, splits=dict(zip(STAGES, columns, strict=True)))
+        masks, labels = own_masks(data), own_labels(data)
+        if masks and len(masks["train"]) != data.num_nodes:
+            held, part = torch.stack([*masks.values()])[:, :, 0].max(0)
+            return Source(graph, labels, edge_split=part.masked_fill(~held, -1))
+        return Source(graph, labels, splits=masks)
 
     @property
     def has_labels(self) -> bool:
         return self.labels is not None
 
     def read_labels(self, target: Target) -> Labels:
-        return read_labels(self.labels, self.label_names, self.num_nodes, target)
+        labels = read_labels(self.labels, self.label_names, self.num_nodes, target)
+        if labels.kind != "class" or not self.splits:
+            return labels
+        # A dataset marks its unlabelled nodes with a class, as Elliptic does, and splits the rest.
+        in_split = torch.cat([*self.splits.values()], 1).any(1) & labels.known
+        present, used = (labels.values[rows].unique() for rows in (labels.known, in_split))
+        unused = [labels.names[number] for number in present[~torch.isin(present, used)]]
+        if not unused or not len(used):
+            return labels
+        tell(f"The data's own split has no node of class {some(unused)}, so that means no label.")
+        return labels.without(unused)
 
     @cached_property
     def links(self) -> Links:

@@ -48,7 +48,7 @@ def group_split(units: Tensor, groups: Tensor, val: float, test: float, seed: in
     """Whole groups, in a random order, fill the parts to about their shares."""
     distinct, member = groups.unique(return_inverse=True)
     rank = torch.randperm(len(distinct), generator=torch.Generator().manual_seed(seed))
-    return _cut(units, _midpoints(rank[member]), val, test)
+    return _cut(units, midpoints(rank[member]), val, test)
 
 
 def scaffold_split(units: Tensor, keys: Tensor, val: float, test: float, seed: int) -> Split:
@@ -88,7 +88,7 @@ def time_split(
     """The earliest train and the latest test; and up to when training and validation may see."""
     if undated := int(times.isnan().sum()):
         raise UserError(f"{undated} labelled nodes have no time. Date them, or blank their labels.")
-    parts = _cut(torch.arange(len(units)), _midpoints(times), val, test)
+    parts = _cut(torch.arange(len(units)), midpoints(times), val, test)
     ends = {stage: float(times[parts[stage]].max()) for stage in STAGES[:2] if len(parts[stage])}
     return {stage: units[part] for stage, part in parts.items()}, ends
 
@@ -110,7 +110,7 @@ def tell_of_small_classes(labels: Labels, parts: Split, units: str = "nodes") ->
             tell(f"{len(absent)} classes are too rare to have any {stage} {units}: {some(absent)}.")
 
 
-def _midpoints(keys: Tensor) -> Tensor:
+def midpoints(keys: Tensor) -> Tensor:
     """Each unit's place in [0, 1) when they are sorted. Equal keys share theirs."""
     _, member, sizes = keys.unique(return_inverse=True, return_counts=True)
     places: Tensor = ((sizes.cumsum(0) - sizes.double() / 2) / len(keys))[member]

@@ -1,30 +1,45 @@
 """A PyG `Data` that keeps sparse features sparse and remembers what is derived from it."""
 
 import copy
+import warnings
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
 from torch import Tensor
-from torch_geometric.data import Data
-from torch_geometric.data.storage import recursive_apply
 
 from zoo.ops import Features, SparseMatrix, lasting
 
+# Here PyG is first imported. It scripts two classes of its own, and torch warns our users of it.
+with warnings.catch_warnings():
+    warnings.filterwarnings("ignore", "`torch.jit.script` is")
+    from torch_geometric.data import Data
+    from torch_geometric.data.storage import recursive_apply
+
 T = TypeVar("T")
-F = TypeVar("F", bound=Callable[..., Any])
 
 # What a batch is about has no bearing on the structure.
 _SUPERVISION = ("target_", "pair_", "query_", "answer_", "known_", "signal_")
+_LEARNABLE = ("edge_weight", "edge_attr")
+
+
+def _is_learned(value: Tensor | None) -> bool:
+    return value is not None and value.requires_grad
 
 
 def is_supervision(name: str) -> bool:
     return name in ("y", "num_samples", "sweep") or name.startswith(_SUPERVISION)
 
 
-def structural(function: F) -> F:
+def structural[F: Callable[..., Any]](function: F) -> F:
     """Mark a function for `Graph.derived` that does not read `x`, so a new `x` keeps it."""
     function.is_structural = True  # type: ignore[attr-defined]
     return function
+
+
+def batchwise[F: Callable[..., Any]](prepare: F) -> F:
+    """Mark an encoder's `prepare` that reads `graph.batch`, so it takes many graphs at once."""
+    prepare.is_batchwise = True  # type: ignore[attr-defined]
+    return prepare
 
 
 class _Attributes(dict[str, Any]):
@@ -40,7 +55,7 @@ class _Attributes(dict[str, Any]):
         if not isinstance(value, SparseMatrix):
             return value
         if key not in self.memo:
-            with lasting():
+            with lasting(value.values):
                 self.memo[key] = value.to_dense()
         return self.memo[key]
 
@@ -111,14 +126,20 @@ class Graph(Data):  # type: ignore[misc]
         return 0 if self.features is None else self.features.shape[-1]
 
     def derived(self, function: Callable[..., T], **params: Any) -> T:
-        """`function(graph, **params)`, computed once and with no gradient.
+        """`function(graph, **params)`, computed once.
 
-        Assigning to an attribute forgets it. Changing a tensor in place does not.
+        It has a gradient only by edges' weights or features that are being learned. Assigning to an
+        attribute forgets it. Changing a tensor in place does not, unless that is a parameter.
         """
         kept, key = self._store._mapping, (function, *sorted(params.items()))
+        learned = {name: kept[name] for name in _LEARNABLE if _is_learned(kept.get(name))}
+        if any(value.is_leaf for value in learned.values()):
+            # The optimizer changes it in place, so only a copy of it can be remembered.
+            copies = {name: value.clone() for name, value in learned.items()}
+            return self.replace(**copies).derived(function, **params)
         memo = kept.structure if hasattr(function, "is_structural") else kept.memo
         if key not in memo:
-            with lasting():
+            with lasting(*learned.values()):
                 memo[key] = function(self, **params)
         result: T = memo[key]
         return result

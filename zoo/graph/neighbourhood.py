@@ -27,7 +27,9 @@ def neighbourhood(
         sample = sample_neighbours(graph.derived(incoming)[0], targets, [None] * hops)
     else:
         sample = _gathered(graph, targets, hops, margin)
-    return layered(graph, sample, features)
+    batch = layered(graph, sample, features)
+    # A margin shows every degree, under whatever weights a model gives the edges.
+    return batch.replace(full_degree=None) if margin else batch
 
 
 def layered(graph: Graph, sample: Sample, features: bool = True) -> Graph:

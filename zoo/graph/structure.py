@@ -35,7 +35,7 @@ def adjacency(graph: Graph) -> SparseMatrix:
 def mean_adjacency(graph: Graph) -> SparseMatrix:
     """D⁻¹ A."""
     matrix = graph.derived(adjacency)
-    return matrix.scale_rows(_power(matrix.row_sums(), -1))
+    return matrix.scale_rows(degree_power(matrix.row_sums(), -1))
 
 
 @structural
@@ -68,7 +68,11 @@ def looped_degree(graph: Graph) -> Tensor:
 def _looped_degree(graph: Graph) -> Tensor:
     """With no copy of the edges, which may be a hundred million."""
     (source, target), weight = graph.edge_index, graph.edge_weight
-    total: Tensor = target.bincount(weight, minlength=graph.num_nodes).float()
+    if weight is None:
+        total: Tensor = target.bincount(minlength=graph.num_nodes).float()
+    else:
+        total = torch.zeros(graph.num_nodes, device=target.device)
+        total.index_add_(0, target, weight.float())
     loops = (source == target).nonzero()[:, 0]
     own = total.new_ones(len(loops)) if weight is None else weight[loops].float()
     heaviest = torch.ones_like(total).scatter_reduce(
@@ -80,7 +84,9 @@ def _looped_degree(graph: Graph) -> Tensor:
 @structural
 def normalized_adjacency(graph: Graph) -> SparseMatrix:
     """D^-½ (A + I) D^-½."""
-    return graph.derived(looped_adjacency).scale_both(_power(graph.derived(looped_degree), -0.5))
+    return graph.derived(looped_adjacency).scale_both(
+        degree_power(graph.derived(looped_degree), -0.5)
+    )
 
 
 @structural
@@ -88,7 +94,9 @@ def undirected_adjacency(graph: Graph) -> SparseMatrix:
     """A + Aᵀ, with repeated entries summed and each row's columns in order. For the CPU."""
     source, target = graph.edge_index.int().numpy()
     weights = torch.ones(len(source)) if graph.edge_weight is None else graph.edge_weight
-    matrix = scipy.sparse.csr_array((weights.numpy(), (target, source)), (graph.num_nodes,) * 2)
+    matrix = scipy.sparse.csr_array(
+        (weights.detach().numpy(), (target, source)), (graph.num_nodes,) * 2
+    )
     return SparseMatrix.from_scipy(matrix + matrix.T)
 
 
@@ -127,6 +135,7 @@ def graph_means(graph: Graph) -> SparseMatrix:
 def pagerank(graph: Graph, damping: float = 0.85) -> Tensor:
     """Scaled to a mean of 1, so that it compares across graphs of different sizes."""
     matrix = graph.derived(adjacency)
+    matrix = matrix.with_values(matrix.values.detach())
     outflow = matrix.values.new_zeros(graph.num_nodes).index_add(
         0, matrix.pattern.col, matrix.values
     )
@@ -177,5 +186,6 @@ def edge_attributes(graph: Graph, edges: Tensor, index: bool = True) -> dict[str
     }
 
 
-def _power(degree: Tensor, exponent: float) -> Tensor:
-    return degree.pow(exponent).masked_fill(degree == 0, 0)
+def degree_power(degree: Tensor, exponent: float) -> Tensor:
+    """0 where the degree is, with a gradient that is finite there too."""
+    return degree.masked_fill(degree == 0, 1).pow(exponent).masked_fill(degree == 0, 0)

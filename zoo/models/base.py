@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from zoo.graph import Graph, GraphInfo
+from zoo.graph import Graph, GraphInfo, batchwise
 from zoo.models.layers import Linear
 from zoo.models.sweep import swept
 from zoo.registry import Part
@@ -54,8 +54,9 @@ class Encoder(Part, nn.Module):
     def build(self, info: GraphInfo) -> None:
         """Make the layers."""
 
+    @batchwise
     def prepare(self, graph: Graph) -> dict[str, Tensor]:
-        """Tensors with a row a node, computed once from the whole graph. Batches carry them."""
+        """Tensors with a row a node, computed once from each whole graph. Batches carry them."""
         return {}
 
     def forward(self, graph: Graph) -> Tensor:

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from zoo import ops
 from zoo.graph import Graph, GraphInfo, adjacency, structural
+from zoo.graph.structure import degree_power
 from zoo.models.base import Encoder
 from zoo.models.layers import Linear, node_embeddings
 from zoo.ops import SparseMatrix
@@ -66,10 +67,7 @@ class LightGCN(Embeddings):
     """
 
     uses = frozenset({"edge_weight"})
-    search_space: ClassVar[SearchSpace] = {
-        **Embeddings.search_space,
-        "steps": {"low": 1, "high": 4},
-    }
+    search_space: ClassVar[SearchSpace] = {"steps": {"low": 1, "high": 4}}
 
     def __init__(self, steps: Size = 3, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -86,4 +84,4 @@ class LightGCN(Embeddings):
 def _symmetric_adjacency(graph: Graph) -> SparseMatrix:
     """D^-½ A D^-½, with no self-loops added."""
     matrix = graph.derived(adjacency)
-    return matrix.scale_both(matrix.row_sums().rsqrt().nan_to_num(posinf=0))
+    return matrix.scale_both(degree_power(matrix.row_sums(), -0.5))

@@ -103,7 +103,6 @@ class _Attentive(Stack):
     """
 
     search_space: ClassVar[SearchSpace] = {
-        **Stack.search_space,
         "heads": [1, 2, 4, 8],
         "attention_dropout": {"low": 0.0, "high": 0.6, "step": 0.2},
     }

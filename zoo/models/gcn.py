@@ -89,8 +89,8 @@ class GCNII(Stack):
     search_space: ClassVar[SearchSpace] = {
         "hidden_channels": [64, 128],
         "num_layers": [4, 8, 16, 32],
-        "dropout": Stack.search_space["dropout"],
-        "input_dropout": Stack.search_space["input_dropout"],
+        "norm": None,
+        "residual": None,
         "alpha": {"low": 0.1, "high": 0.5, "step": 0.1},
         "theta": {"low": 0.25, "high": 1.5, "step": 0.25},
     }

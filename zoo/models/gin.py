@@ -49,7 +49,7 @@ class GIN(Stack):
         norm: BatchNorm, LayerNorm or PairNorm. Sums grow with the degree, so one is the default.
     """
 
-    search_space: ClassVar[SearchSpace] = {**Stack.search_space, "norm": ["layer", "batch"]}
+    search_space: ClassVar[SearchSpace] = {"norm": ["layer", "batch"]}
 
     def __init__(
         self,

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from zoo import ops
 from zoo.errors import UserError
-from zoo.graph import Graph, GraphInfo, normalized_adjacency
+from zoo.graph import Graph, GraphInfo, batchwise, normalized_adjacency
 from zoo.graph.contexts import ROLES, ContextKind, Contexts, Paths
 from zoo.models.base import Encoder
 from zoo.models.layers import Dropout, Linear
@@ -160,6 +160,7 @@ class GraphBert(Encoder):
             for _ in range(layers)
         )
 
+    @batchwise
     def prepare(self, graph: Graph) -> dict[str, Tensor]:
         prepared = self.contexts.prepare(_on_cpu(graph))
         return {name: value.to(graph.edge_index.device) for name, value in prepared.items()}

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from zoo import ops
-from zoo.graph import Graph, GraphInfo, simple_pattern
+from zoo.graph import Graph, GraphInfo, keep_edges, simple_pattern
 from zoo.models.base import Method
 from zoo.ops import SparseMatrix
 from zoo.registry import register
@@ -95,7 +95,10 @@ class ResourceAllocation(CommonNeighbours):
 
 @register
 class Popularity(LinkMethod):
-    """The product of the ends' degrees. For typed links, how often a node answers the relation."""
+    """The product of the ends' counts of links, where none counts as a half.
+
+    For typed links, how often a node answers the relation.
+    """
 
     targets = frozenset({"links", "typed links"})
 
@@ -114,12 +117,13 @@ class Popularity(LinkMethod):
 
     def score(self, graph: Graph) -> Tensor:
         if self.num_types == 1:
-            return _degree(graph)[graph.pair_index].prod(0)
+            return graph.derived(_link_counts)[graph.pair_index].prod(0)
         return self._counts(graph)[graph.pair_type, graph.pair_index[1]]
 
     def against_all(self, graph: Graph, sources: Tensor, relations: Tensor) -> Tensor:
         if self.num_types == 1:
-            return _degree(graph)[sources, None] * _degree(graph)
+            counts = graph.derived(_link_counts)
+            return counts[sources, None] * counts
         return self._counts(graph)[relations]
 
     def _counts(self, graph: Graph) -> Tensor:
@@ -129,5 +133,7 @@ class Popularity(LinkMethod):
         return counts.index_put_(entries, counts.new_ones(()), accumulate=True)
 
 
-def _degree(graph: Graph) -> Tensor:
-    return graph.derived(simple_pattern).rowptr.diff().float()
+def _link_counts(graph: Graph) -> Tensor:
+    """Never 0, or a user with no history would like every item alike. Other edges do not count."""
+    links = keep_edges(graph, graph.edge_link) if "edge_link" in graph else graph
+    return links.derived(simple_pattern).rowptr.diff().float().clamp(min=0.5)

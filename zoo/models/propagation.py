@@ -17,9 +17,7 @@ from zoo.ops import Features, SparseMatrix
 from zoo.options import DropRate, Fraction, SearchSpace, Size
 from zoo.registry import register
 
-_PERCEPTRON: SearchSpace = {
-    name: Stack.search_space[name] for name in ("hidden_channels", "dropout", "input_dropout")
-}
+_PERCEPTRON: SearchSpace = {"num_layers": None, "norm": None, "residual": None}
 
 
 def _walk(step: Step, hops: int) -> Iterator[Step]:
@@ -65,8 +63,8 @@ class SGC(Stack):
 
     head_is_layer = True
     search_space: ClassVar[SearchSpace] = {
+        **dict.fromkeys(["hidden_channels", "num_layers", "dropout", "norm", "residual"]),
         "steps": {"low": 1, "high": 8},
-        "input_dropout": Stack.search_space["input_dropout"],
     }
 
     def __init__(self, steps: Size = 2, input_dropout: DropRate = 0.0) -> None:

@@ -8,7 +8,7 @@ import torch_geometric.nn.conv
 from torch import Tensor, nn
 
 from zoo import ops
-from zoo.errors import UserError, unknown
+from zoo.errors import UserError, explaining_pyg, unknown
 from zoo.graph import Graph, GraphInfo
 from zoo.models.conv import Conv, Step
 from zoo.models.stack import Stack
@@ -69,7 +69,8 @@ class PyGConv(Stack):
         try:
             arguments = self._widths(in_channels, info) | self._required(takes)
             arguments = {key: value for key, value in arguments.items() if key in takes}
-            conv = _Wrapped(self.conv_class(**arguments | self.conv_args), self.uses)
+            with explaining_pyg():
+                conv = _Wrapped(self.conv_class(**arguments | self.conv_args), self.uses)
             width = _try_out(conv, in_channels, info)
         except (TypeError, ValueError, RuntimeError, AssertionError, ImportError) as error:
             raise UserError(f"{name} cannot be stacked with these conv_args: {error}") from error

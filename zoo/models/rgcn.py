@@ -165,7 +165,6 @@ class RGCN(Stack):
 
     uses = frozenset({"edge_weight", "edge_type"})
     search_space: ClassVar[SearchSpace] = {
-        **Stack.search_space,
         "weights": ["full", "basis", "diagonal"],
         "mean": ["relation", "degree"],
     }

@@ -66,7 +66,6 @@ class GraphSAGE(Stack):
     """
 
     search_space: ClassVar[SearchSpace] = {
-        **Stack.search_space,
         "residual": [None, "add"],
         "aggr": ["mean", "max"],
     }

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from zoo import ops
 from zoo.graph import Graph, GraphInfo, adjacency, mean_adjacency, normalized_adjacency, structural
+from zoo.graph.structure import degree_power
 from zoo.models.base import Encoder
 from zoo.models.layers import Linear
 from zoo.ops import SparseMatrix
@@ -55,13 +56,15 @@ class TGCN(Encoder):
 @structural
 def _mean_outgoing(graph: Graph) -> SparseMatrix:
     matrix = graph.derived(adjacency).T
-    return matrix.scale_rows(matrix.row_sums().reciprocal().nan_to_num(posinf=0))
+    return matrix.scale_rows(degree_power(matrix.row_sums(), -1))
 
 
 @structural
 def _is_symmetric(graph: Graph) -> bool:
     probe = torch.arange(graph.num_nodes, device=graph.edge_index.device).double().sin()[:, None]
-    matrix = graph.derived(adjacency)
+    # Learned weights may be alike both ways by now, and yet each has a gradient of its own.
+    if (matrix := graph.derived(adjacency)).values.requires_grad:
+        return False
     return torch.allclose(ops.spmm(matrix, probe), ops.spmm(matrix.T, probe), atol=1e-5)
 
 

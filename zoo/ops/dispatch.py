@@ -39,11 +39,15 @@ def has_kernel(x: Tensor) -> bool:
 
 
 @contextmanager
-def lasting() -> Iterator[None]:
-    """Make tensors that can be kept: the same in any precision, and usable in later training."""
+def lasting(*sources: Tensor) -> Iterator[None]:
+    """Make tensors that can be kept: the same in any precision, and usable in later training.
+
+    They have no gradient, unless one of `sources` is being learned.
+    """
+    tracks = any(source.requires_grad for source in sources)
     with (
         torch.inference_mode(False),
-        torch.no_grad(),
+        torch.set_grad_enabled(tracks),
         torch.autocast("cpu", enabled=False),
         torch.autocast("cuda", enabled=False),
     ):

@@ -37,7 +37,7 @@ class TypedEdges:
     @cached_property
     def matrix(self) -> SparseMatrix:
         """Whatever their relation."""
-        with lasting():
+        with lasting(self.weight):
             return SparseMatrix.from_entries(self.row, self.col, self.weight, self.shape)
 
     def by(self, role: int, count: int) -> tuple[Tensor, ...]:
@@ -52,7 +52,7 @@ class TypedEdges:
 
     def chunks(self, size: int) -> list[_Chunk]:
         if size not in self._chunks:
-            with lasting():
+            with lasting(self.weight):
                 self._chunks[size] = self._cut(size)
         return self._chunks[size]
 
@@ -77,18 +77,30 @@ def relational_product(edges: TypedEdges, x: Tensor, weights: Tensor, chunk_size
     Sources are summed into the (relation, target) pairs that occur, and each relation's pairs take
     one dense product. At most `chunk_size` pairs exist at a time, in the backward pass too.
     """
+    if edges.weight.requires_grad:
+        return _tracked_product(edges, widened(x), widened(weights), chunk_size).to(x.dtype)
     out: Tensor = _Relational.apply(widened(x), widened(weights), edges, chunk_size)
     return out.to(x.dtype)
 
 
 def modulated_sum(edges: TypedEdges, x: Tensor, vectors: Tensor) -> Tensor:
     """For each row, `Σ weight * x[col] * vectors[relation]`."""
-    if has_kernel(x):
+    if has_kernel(x) and not edges.weight.requires_grad:
         out: Tensor = _Modulated.apply(x.float(), vectors.float(), edges)
         return out.to(x.dtype)
     messages = widened(x).index_select(0, edges.col) * vectors.index_select(0, edges.relation)
     total = messages.new_zeros(edges.shape[0], x.size(1))
     return total.index_add(0, edges.row, messages * edges.weight[:, None]).to(x.dtype)
+
+
+def _tracked_product(edges: TypedEdges, x: Tensor, weights: Tensor, chunk_size: int) -> Tensor:
+    """By autograd, for edges whose weights are learned. It keeps every chunk's sums."""
+    out, matrices = x.new_zeros(edges.shape[0], weights.size(2)), weights.unbind()
+    for sources, targets, segments in edges.chunks(chunk_size):
+        sums = spmm(sources, x).split([rows.stop - rows.start for _, rows in segments])
+        messages = [part @ matrices[kind] for (kind, _), part in zip(segments, sums, strict=True)]
+        out = out + spmm(targets.T, torch.cat(messages))
+    return out
 
 
 class _Relational(torch.autograd.Function):

@@ -109,13 +109,13 @@ class SparseMatrix:
         )
 
     def to_scipy(self) -> Any:
-        arrays = (self.values.numpy(), self.pattern.col.numpy(), self.pattern.rowptr.numpy())
-        return scipy.sparse.csr_array(arrays, shape=self.shape, copy=True)
+        arrays = [x.detach().numpy() for x in (self.values, self.pattern.col, self.pattern.rowptr)]
+        return scipy.sparse.csr_array(tuple(arrays), shape=self.shape, copy=True)
 
     @cached_property
     def T(self) -> "SparseMatrix":
         pattern, order = self.pattern.transposed
-        with lasting():
+        with lasting(self.values):
             return SparseMatrix(pattern, self.values.index_select(0, order))
 
     def with_values(self, values: Tensor) -> "SparseMatrix":
@@ -129,7 +129,8 @@ class SparseMatrix:
             rowptr = self.pattern.rowptr[: rows + 1]
             end = int(rowptr[-1])
             pattern = Pattern(rowptr, self.pattern.col[:end], cols)
-            self._corners[rows, cols] = SparseMatrix(pattern, self.values[:end])
+            with lasting(self.values):
+                self._corners[rows, cols] = SparseMatrix(pattern, self.values[:end])
         return self._corners[rows, cols]
 
     def __getitem__(self, rows: Tensor) -> "SparseMatrix":

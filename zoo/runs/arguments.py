@@ -12,7 +12,8 @@ from types import UnionType
 from typing import Any, Literal, NamedTuple, Union, get_args, get_origin
 
 from zoo.errors import UserError, unknown
-from zoo.registry import Part, Spec, find, import_path, is_spec, load_plugin, parameters, plain
+from zoo.plugins import load_plugin
+from zoo.registry import Part, Spec, find, import_path, is_spec, parameters, plain
 from zoo.runs.recipes import parse_value, read_yaml, recipe_file
 from zoo.tasks.pretrained import Pretrained
 
@@ -84,6 +85,7 @@ class Prepared:
                 self._note(key, value)
         except UserError as error:
             raise UserError(f"{origin}: {error}" if origin else error) from None
+        config = {key: _keeping(key, value) for key, value in config.items()}
         self.words.append(f"--config={json.dumps(config, default=str)}")
 
     def add_option(self, key: str, value: str | None) -> None:
@@ -92,9 +94,8 @@ class Prepared:
             self._note(key, choice)
             self.typed |= set(_argument_keys(key, choice))
             if isinstance(choice, str):
-                value = import_path(self.classes[key])
-            elif choice is not None:
-                value = json.dumps(choice)
+                choice = import_path(self.classes[key])
+            value = json.dumps(_keeping(key, choice))
             if key in _RIVALS and choice is not None and _RIVALS[key] not in self.typed:
                 self.words.append(f"--{_RIVALS[key]}=null")
         elif key.startswith(("model.", "data.")) and not key.endswith(".help"):
@@ -183,6 +184,17 @@ def prepare(options: Sequence[Option], base: Sequence[dict[str, Any]] = ()) -> P
     # The parser would print at the first config after it.
     prepared.words += [str(each) for each in options if each.key == "print_config"]
     return prepared
+
+
+def _keeping(key: str, choice: Any) -> Any:
+    """Marked for the parser, so that another class takes over the values of the one before."""
+    if key not in SLOTS or not isinstance(choice, str | dict):
+        return choice
+    choice = {"class_path": choice} if isinstance(choice, str) else choice
+    inner = {name: _keeping(f"{key}.{name}", value) for name, value in _arguments(choice).items()}
+    if is_spec(choice):
+        return choice | {"prior_init_args": "keep"} | ({"init_args": inner} if inner else {})
+    return {"init_args": inner} if "init_args" in choice else inner
 
 
 def _takes_text(hint: object) -> bool:

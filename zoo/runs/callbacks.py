@@ -14,7 +14,7 @@ from lightning.pytorch.plugins import TorchCheckpointIO
 from tqdm import tqdm
 
 from zoo.files import write_csv
-from zoo.tasks.checkpoint import write_checkpoint
+from zoo.tasks.checkpoint import read_checkpoint, write_checkpoint
 
 # In units of the time that a save takes.
 _TIME_BETWEEN_SAVES = 50
@@ -98,8 +98,11 @@ def _scores(task: Any) -> dict[str, float]:
     return {f"val/{name}": score for name, score in task.scores["val"].items()}
 
 
-class _InPlace(TorchCheckpointIO):
-    """Lightning's own keeps a copy in memory, and another in the temporary folder."""
+class CheckpointIO(TorchCheckpointIO):
+    """Lightning's own keeps two copies as it saves, and neither checks nor migrates as it loads."""
+
+    def load_checkpoint(self, path: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        return read_checkpoint(path)
 
     def save_checkpoint(self, checkpoint: Any, path: Any, storage_options: Any = None) -> None:
         write_checkpoint(checkpoint, Path(path))
@@ -128,11 +131,14 @@ class RunFiles(Checkpoint):
         checkpoint = {"pytorch-lightning_version": lightning.__version__, **best}
         task.on_save_checkpoint(checkpoint)
         write_checkpoint(checkpoint, self.folder / "best.ckpt")
+        if self._saved_best is None:
+            # State that cannot be read back is found now, and not after hours of training.
+            read_checkpoint(self.folder)
         self._saved_best = best
 
     def _save(self, trainer: Trainer, task: LightningModule) -> None:
         # Every process takes part in a save, and the first alone writes.
-        theirs, trainer.strategy.checkpoint_io = trainer.strategy.checkpoint_io, _InPlace()
+        theirs, trainer.strategy.checkpoint_io = trainer.strategy.checkpoint_io, CheckpointIO()
         try:
             trainer.save_checkpoint(self.folder / "last.ckpt", weights_only=False)
         finally:

@@ -1,6 +1,5 @@
 """One run: train, keep the best epoch, test it once, and write the run folder."""
 
-import json
 import logging
 import platform
 import warnings
@@ -22,17 +21,19 @@ from zoo.errors import UserError
 from zoo.files import write_text
 from zoo.notices import log
 from zoo.runs.arguments import Option, to_options, values
-from zoo.runs.callbacks import EpochBar, Progress, RunFiles
+from zoo.runs.callbacks import CheckpointIO, EpochBar, Progress, RunFiles
 from zoo.runs.folder import new_folder, refuse_used, sole_writer
 from zoo.runs.lightning_cli import ZooCLI
 from zoo.runs.recipes import to_yaml
 from zoo.runs.restore import resumed
+from zoo.runs.results import write_results
 from zoo.runs.scores import flat_scores
 from zoo.runs.smoothing import Smoothing
 from zoo.runs.tracking import wandb_run
-from zoo.tasks import Task
+from zoo.tasks import Task, load
+from zoo.version import __version__
 
-_PACKAGES = ("gnn-zoo", "torch", "torch-geometric", "lightning", "numba")
+_PACKAGES = ("torch", "torch-geometric", "lightning", "numba")
 # For epochs that follow the selection, which nothing is to stop or to lengthen.
 _UNWATCHED: dict[str, Any] = {
     "callbacks": [],
@@ -118,7 +119,9 @@ def run(cli: ZooCLI, **wandb_settings: Any) -> Run:
             files = [RunFiles(folder, progress)] if keeps_files else []
             trainer = train(cli, progress, files, folder, tracker)
             results = _score_best(trainer, cli, progress, files)
-            write_text(folder / "results.json", json.dumps(results, indent=2) + "\n")
+            if files:
+                _refuse_unloadable(folder)
+            write_results(folder, results)
             if tracker is not None:
                 tracker.summary.update(flat_scores(results))
     return Run(folder, results, task)
@@ -152,6 +155,8 @@ def train(
     bar = [] if own_bar or given.enable_progress_bar is False else [EpochBar(progress)]
     overrides["callbacks"] = [*cli.callbacks, progress, Smoothing(progress), *bar, *callbacks]
     trainer = cli.make_trainer(**overrides)
+    if cli.config.ckpt_path:
+        trainer.strategy.checkpoint_io = CheckpointIO()
     trainer.fit(cli.model, cli.datamodule, ckpt_path=cli.config.ckpt_path, weights_only=True)
     if progress.best is not None:
         cli.model.load_state_dict(progress.best["state_dict"])
@@ -175,7 +180,9 @@ def _score_best(
     task.eval()
     return {
         **task.scores,
+        **({} if task.positive is None else {"positive": task.positive}),
         "monitor": task.monitor[0],
+        "directions": {name: way for name in task.metric_names() if (way := task.direction(name))},
         "seed": cli.config.seed_everything,
         "epochs": len(progress.history),
         "best_epoch": progress.best and progress.best["epoch"],
@@ -184,8 +191,20 @@ def _score_best(
         "device": _device(trainer),
         "processes": processes,
         "data_fingerprint": data.fingerprint,
-        "versions": {"python": platform.python_version(), **{p: version(p) for p in _PACKAGES}},
+        "versions": {"python": platform.python_version(), "gnn-zoo": __version__}
+        | {name: version(name) for name in _PACKAGES},
     }
+
+
+def _refuse_unloadable(folder: Path) -> None:
+    try:
+        with torch.random.fork_rng([]):
+            load(folder)
+    except (UserError, RuntimeError) as error:
+        raise UserError(
+            f"The run has trained, but its checkpoint does not load: {error} A model must build "
+            "the same layers from its arguments and the GraphInfo alone."
+        ) from error
 
 
 def _device(trainer: Trainer) -> str:

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
+from zoo import cache
 from zoo.errors import UserError
-from zoo.files import cache_folder, digest, is_scratch, unwritable_cache
+from zoo.files import digest, is_scratch, unwritable_cache
+from zoo.runs.results import read_results
 
 
 def new_folder(out: Path | None, name: str) -> Path:
@@ -26,16 +28,15 @@ def new_folder(out: Path | None, name: str) -> Path:
 
 def refuse_used(folder: Path) -> None:
     if folder.exists() and not (folder.is_dir() and all(map(is_scratch, folder.iterdir()))):
-        unfinished = (folder / "config.yaml").exists() and not (folder / "results.json").exists()
+        unfinished = (folder / "config.yaml").exists() and not read_results(folder)
         resume = f", or resume with `zoo fit --ckpt_path {folder}`" if unfinished else ""
         raise UserError(f"{folder} is not empty. Choose another --out{resume}.")
 
 
 @contextmanager
 def sole_writer(folder: Path) -> Iterator[None]:
-    lock = FileLock(cache_folder() / "locks" / digest(str(folder.resolve())), blocking=False)
     try:
-        lock.acquire()
+        (lock := cache.lock(digest(str(folder.resolve())), blocking=False)).acquire()
     except Timeout:
         raise UserError(f"Another process is writing to {folder}. Choose another --out.") from None
     except OSError as error:

@@ -16,6 +16,8 @@ from zoo.data import DataModule
 from zoo.data.loader import processes
 from zoo.errors import UserError, unknown
 from zoo.files import digest
+from zoo.plugins import own_code
+from zoo.registry import Part
 from zoo.runs.arguments import Option, prepare
 from zoo.tasks import Task
 from zoo.tasks.checkpoint import checkpoint_file
@@ -29,6 +31,8 @@ TRAINER_DEFAULTS = {
     "num_sanity_val_steps": 0,
     "enable_model_summary": False,
 }
+# Options that came after 0.1.0. While unset they are in no hash, so earlier runs are still found.
+_ADDED_OPTIONS = {"model": ["positive"]}
 
 
 def _condensed(message: str, options: Sequence[str]) -> UserError:
@@ -122,16 +126,15 @@ class ZooCLI(LightningCLI):
 
     def instantiate_classes(self) -> None:
         try:
-            super().instantiate_classes()
+            self.config_init = self.parser.instantiate(self.config)
         except ValueError as error:
             # The parser wraps what a constructor raises, once for each level of nesting.
             cause: BaseException | None = error
             while cause is not None and not isinstance(cause, UserError):
                 cause = cause.__cause__
             raise cause or error from None
-
-    def instantiate_trainer(self, **kwargs: Any) -> Any:
-        """Deferred to `make_trainer`: the default callbacks need the run folder."""
+        # The Trainer waits for `make_trainer`: the default callbacks need the run folder.
+        self.model, self.datamodule = self.config_init.model, self.config_init.data
 
     @property
     def callbacks(self) -> list[Callback]:
@@ -162,17 +165,33 @@ class ZooCLI(LightningCLI):
         return self.make_trainer(**QUIET | alone | {"callbacks": kept} | overrides)
 
     def identity(self, sources: dict[str, Any]) -> str:
-        """A hash of all that decides the result, but for the seed. It loads the data."""
+        """A hash of the settings but for the seed, the plug-ins, and the data, which it loads."""
         settings = self.settings()
+        for slot, names in _ADDED_OPTIONS.items():
+            given = settings[slot]["init_args"]
+            for name in [name for name in names if given.get(name, "") is None]:
+                del given[name]
         files = [Path(file) for file in settings.pop("plugin", [])]
         files += [checkpoint_file(self.model.pretrained)] if self.model.pretrained else []
         del settings["seed_everything"]
         settings["data"]["init_args"].pop("root", None)
         return digest(settings, *files, self.datamodule.share_source(sources))
 
+    def unlisted_inputs(self) -> str:
+        """A hash of what else decides the result, or an empty text if nothing does.
+
+        That is the user's other code, and any table that the data's own hash leaves out. It stands
+        apart because the hashes of 0.1.0's runs and studies lack it.
+        """
+        models = [self.model, self.model.encoder, self.model.method, self.datamodule]
+        owners = [cls for part in models for cls in type(part).__mro__ if issubclass(cls, Part)]
+        code = own_code(map(Path, self.prepared.plugins), owners)
+        inputs = [*code, *self.datamodule.unhashed_tables()]
+        return digest(*inputs) if inputs else ""
+
     def settings(self) -> dict[str, Any]:
         """A config that repeats this run."""
-        parsed = yaml.safe_load(self.parser.dump(self.config, skip_none=False))["trainer"]
+        parsed = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))["trainer"]
         defaults = {name: p.default for name, p in inspect.signature(Trainer).parameters.items()}
         defaults |= TRAINER_DEFAULTS
         trainer = {k: v for k, v in parsed.items() if v != defaults[k] or k == "max_epochs"}

@@ -13,27 +13,37 @@ import torch
 from torch import Tensor
 
 from zoo.errors import UserError
-from zoo.files import FORMULA, atomic
+from zoo.files import FORMULA, as_input, atomic, refuse_input
 from zoo.notices import tell
 from zoo.runs.predict import vector_table
 from zoo.runs.request import rows_at_once
 
 TABLES = (".csv", ".parquet")
 VECTORS = (*TABLES, ".npy", ".npz")
+# The tables of a run, a benchmark and a study, each with a file that stands beside it there.
+_OUR_TABLES = {"metrics.csv": "config.yaml", "runs.csv": "leaderboard.md", "trials.csv": "study.db"}
 
 
 def refuse_unfit(path: Path, suffixes: Sequence[str]) -> None:
     if path.suffix.lower() not in suffixes or path.is_dir():
         raise UserError(f"--output must be a file that ends in {' or '.join(suffixes)}.")
+    if (beside := _OUR_TABLES.get(path.name.lower())) and path.with_name(beside).exists():
+        raise UserError(f"{path} is a record of the runs in its folder. Choose another --output.")
 
 
-def refuse_input(path: Path, *settings: object) -> None:
-    """Refuse to write over a file that these settings name."""
+def refuse_inputs(path: Path, *settings: object) -> None:
+    """Refuse, before any work, to write over a file that these settings name."""
     for value in settings:
         if isinstance(value, dict | list):
-            refuse_input(path, *(value.values() if isinstance(value, dict) else value))
-        elif isinstance(value, str) and path.exists() and Path(value).resolve() == path.resolve():
-            raise UserError(f"{path} is one of the inputs. Choose another --output.")
+            refuse_inputs(path, *(value.values() if isinstance(value, dict) else value))
+        elif isinstance(value, str | Path):
+            as_input(Path(value))
+    for written in [path, *[_ids_file(path)] * (path.suffix.lower() == ".npy")]:
+        refuse_input(written)
+
+
+def _ids_file(vectors: Path) -> Path:
+    return vectors.with_suffix(".ids.csv")
 
 
 def write_table(pieces: Iterable[pa.Table], path: Path) -> int:
@@ -74,7 +84,7 @@ def write_vectors(names: dict[str, pa.Array], vectors: Tensor, path: Path, half:
         layout = {"descr": "<f2" if half else "<f4", "fortran_order": False}
         np.lib.format.write_array_header_1_0(file, layout | {"shape": tuple(vectors.shape)})
         file.writelines(part.contiguous().numpy().data for part in parts)
-        write_table([pa.table(names)], ids := path.with_suffix(".ids.csv"))
+        write_table([pa.table(names)], ids := _ids_file(path))
         tell(f"The ids of its rows are in {ids}.")
 
 

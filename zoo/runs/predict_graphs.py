@@ -61,7 +61,7 @@ def _select(task: Task, data: GraphSet, request: Request) -> Tensor:
             else ~source.read_labels(task.target).known
         )
     else:
-        chosen = listed_ids(names, select, ("all", "unlabelled"))
+        chosen = listed_ids(names, select, ("all", "unlabelled"), source.id_names())
     data.selected = (chosen & (source.sizes > 0)).nonzero()[:, 0]
     if not len(data.selected):
         raise UserError(f"--select {select} leaves no graph to predict for.")

@@ -10,6 +10,7 @@ from zoo.registry import create
 from zoo.runs.arguments import Option, option, prepare, values
 from zoo.runs.lightning_cli import ZooCLI
 from zoo.runs.recipes import read_yaml
+from zoo.runs.results import read_results
 from zoo.tasks.checkpoint import checkpoint_file, read_checkpoint
 
 
@@ -26,12 +27,12 @@ def restored(options: Sequence[Option], command: str) -> ZooCLI:
     return cli
 
 
-def evaluate(options: Sequence[Option], command: str) -> dict[str, dict[str, float]]:
+def evaluate(options: Sequence[Option], command: str) -> dict[str, Any]:
     """Run `validate` or `test`. Nothing is written."""
     cli = restored(options, command)
     trainer = cli.lone_trainer()
     getattr(trainer, command)(cli.model, cli.datamodule, verbose=False)
-    return cli.model.scores
+    return cli.model.scores | {"positive": cli.model.positive}
 
 
 def resumed(options: Sequence[Option]) -> ZooCLI:
@@ -56,9 +57,11 @@ def resumed(options: Sequence[Option]) -> ZooCLI:
         key: saved[key] for key in ("seed_everything", "patience", "trainer") if key in saved
     }
     cli = _parse(options, checkpoint, settings, "fit")
+    # From its own record, so that the run which it was fine-tuned from need not be there.
+    cli.model.on_load_checkpoint(checkpoint)
     cli.config.ckpt_path = file.resolve()
     if cli.config.out is None or cli.config.out.resolve() == cli.config.ckpt_path.parent:
-        if file.with_name("results.json").exists():
+        if read_results(file.parent):
             raise UserError(f"{file.parent} has finished. To train it further, add a new --out.")
         cli.config.out = cli.config.ckpt_path.parent if saved else None
     return cli
@@ -77,6 +80,9 @@ def _parse(
         base["data"] = create(data, "data").spec
     cli = ZooCLI(options, [base], command)
     cli.datamodule.refuse_partial_change({key.removeprefix("data.") for key in cli.prepared.typed})
+    if command != "fit" and "positive" in task["init_args"]:
+        # It changes no weight, so a score may be asked for either class.
+        task["init_args"]["positive"] = cli.model.asked_positive
     if changed := _first_difference(task, cli.model.spec, "model"):
         raise UserError(
             f"{changed} differs from the checkpoint's, whose settings are fixed. "

@@ -8,6 +8,8 @@ from zoo.errors import UserError
 from zoo.graph import GraphInfo
 from zoo.notices import tell
 from zoo.registry import create, is_spec
+from zoo.tasks.objectives import Classes
+from zoo.tasks.positive import named_class, usual_positive
 from zoo.tasks.pretrained import Pretrained
 
 if TYPE_CHECKING:
@@ -22,6 +24,8 @@ def attach(task: "Task", data: DataModule, labelled: bool) -> None:
     else:
         info = data.bind(task.units, task.target, task.fitted, task.info.label_names, labelled)
         _refuse_mismatch(task, task.info, info, data, labelled)
+        if labelled and task.positive is None and _has_two_classes(task):
+            set_positive(task, usual_positive(info.label_names, data.training_labels()))
     for earlier in task.lineage if labelled else ():
         data.refuse_leak(earlier)
 
@@ -37,7 +41,8 @@ def _start(task: "Task", data: DataModule) -> None:
         info = replace(info, relation_counts=start.info.relation_counts)
     _take_defaults(task, info)
     task.build(info)
-    task.fit_labels(data.training_labels())
+    task.fit_labels(labels := data.training_labels())
+    set_positive(task, usual_positive(info.label_names, labels) if _has_two_classes(task) else None)
     if start:
         task.model.load_state_dict(start.weights)
         task.lineage = start.record["lineage"]
@@ -45,6 +50,23 @@ def _start(task: "Task", data: DataModule) -> None:
     unread = info.edge_inputs - task.model.uses - task.edge_inputs(info)
     if ignored := [_EDGE_INPUTS[name] for name in sorted(unread)]:
         tell(f"{type(task.model).__name__} does not use the edges' {' or '.join(ignored)}.")
+
+
+def set_positive(task: "Task", usual: str | None) -> None:
+    """Have `ap` be for the class that the user has named, or else for this one."""
+    assert task.info is not None
+    names, asked = task.info.label_names, task.asked_positive
+    if asked is not None and not _has_two_classes(task):
+        raise UserError("--model.positive applies only to one label of two classes.")
+    task.positive = usual if asked is None else named_class(asked, names)
+    if task.positive is not None and isinstance(task.objective, Classes):
+        task.objective.positive = names.index(task.positive)
+
+
+def _has_two_classes(task: "Task") -> bool:
+    assert task.info is not None
+    is_pair = task.info.label_kind == "class" and task.info.num_classes == 2
+    return is_pair and isinstance(getattr(task, "objective", None), Classes)
 
 
 def _take_defaults(task: "Task", info: GraphInfo) -> None:
@@ -62,9 +84,14 @@ def _refuse_mismatch(
     # Weights from another task are a pretrained encoder's, whose head is left behind.
     model, same_task = task.model, built is task.info
     if not (model.inductive or data.has_fitted_nodes() or (task.accepts_new_nodes() and same_task)):
+        remedy = (
+            "Train it again with --model.encoder.id_embeddings false."
+            if model.arguments.get("id_embeddings")
+            else "An encoder such as GraphSAGE can, when trained without id_embeddings."
+        )
         raise UserError(
             f"This {type(model).__name__} knows only the nodes it was trained on, so it "
-            "cannot embed others. GraphSAGE can, as can any encoder without id_embeddings."
+            f"cannot embed others. {remedy}"
         )
     names = ["num_node_features", "window", "num_channels"]
     names += ["num_edge_features"] * ("edge_attr" in model.uses)

@@ -12,16 +12,17 @@ from lightning import LightningModule, Trainer
 from torch import Tensor, nn
 
 from zoo.data.base import DataModule, Fitted, Target
-from zoo.errors import UserError, unknown
+from zoo.errors import UserError, explaining_pyg, unknown
 from zoo.graph import Graph, GraphInfo, Needs
 from zoo.models import Encoder, Method
 from zoo.options import Count, DropRate, Fraction, NonNegative, Positive, SearchSpace
-from zoo.registry import Part, Spec, create, parts
-from zoo.tasks.attaching import attach
+from zoo.registry import Part, Spec, create, inherited, parts
+from zoo.tasks.attaching import attach, set_positive
 from zoo.tasks.checkpoint import FORMAT, read_checkpoint
 from zoo.tasks.divergence import diverged
 from zoo.tasks.gathering import gathered
-from zoo.tasks.objectives import Objective, lower_is_better
+from zoo.tasks.metrics import Direction, direction_of
+from zoo.tasks.objectives import Objective
 from zoo.tasks.optimization import Optimizer, Schedule, make_optimizer, rate_factor
 from zoo.tasks.pretrained import Pretrained, freeze
 
@@ -46,6 +47,8 @@ class Task(Part, LightningModule):
         pretrained: A run whose encoder, weights and feature transforms to start from.
         trainable_layers: Freeze all but so many of the pretrained encoder's last layers.
         embedding_lr: The learning rate of nodes' and relations' vectors, if not the encoder's.
+        positive: Of two classes, the one that `ap` is for. By default `1`, `true` or `yes` where
+            the classes are such a pair, and otherwise the rarer one in training.
     """
 
     kind = "task"
@@ -60,6 +63,8 @@ class Task(Part, LightningModule):
         "lr": {"low": 1e-3, "high": 5e-2, "log": True},
         "weight_decay": {"low": 1e-6, "high": 1e-2, "log": True},
     }
+    # For a task's own metrics, as an objective has them for its.
+    directions: ClassVar[dict[str, Direction]] = {}
     objective: Objective
 
     def __init__(
@@ -78,6 +83,7 @@ class Task(Part, LightningModule):
         pretrained: Path | None = None,
         trainable_layers: Count | None = None,
         embedding_lr: Positive | None = None,
+        positive: str | int | bool | None = None,
     ) -> None:
         super().__init__()
         if method is not None and (encoder is not None or pretrained):
@@ -106,7 +112,9 @@ class Task(Part, LightningModule):
         self.scores: dict[str, dict[str, float]] = {}
         # Whether `Trainer.predict` gives the encoder's vectors.
         self.predicts_vectors = False
-        self._monitor = monitor
+        # Once it is built for two classes, the name of the positive one.
+        self.positive: str | None = None
+        self._monitor, self.asked_positive = monitor, positive
         self._frozen_norms: list[nn.Module] = []
         self._evaluated: list[Any] = []
 
@@ -199,16 +207,32 @@ class Task(Part, LightningModule):
         return self.encoder
 
     @property
-    def monitor(self) -> tuple[str, Literal["min", "max"]]:
-        """The validation metric to select by, and its direction. Known once built."""
+    def monitored(self) -> str:
+        """The validation metric to select by. Known once built."""
         known = self.metric_names()
         name = (self._monitor or known[0]).removeprefix("val/")
         if name not in known:
             raise unknown("metric to monitor", name, known)
-        return f"val/{name}", "min" if lower_is_better(name) else "max"
+        return name
+
+    @property
+    def monitor(self) -> tuple[str, Direction]:
+        """That metric as it is logged, and its direction."""
+        if (direction := self.direction(name := self.monitored)) not in ("min", "max"):
+            raise UserError(
+                f"Nothing says whether a low or a high {name} is better. In the task or its "
+                f'objective, declare directions = {{"{name}": "min"}}, or "max".'
+            )
+        return f"val/{name}", direction
+
+    def direction(self, metric: str) -> Direction | None:
+        owners = (type(getattr(self, "objective", None)), type(self))
+        own = {name: way for cls in owners for name, way in inherited(cls, "directions").items()}
+        return direction_of(metric, own)
 
     def build(self, info: GraphInfo) -> None:
-        self.model.build(info)
+        with explaining_pyg():
+            self.model.build(info)
         if (
             self.method is not None
             and (target := self.method_target(info)) not in self.method.targets
@@ -285,7 +309,7 @@ class Task(Part, LightningModule):
 
     def _score(self, stage: str) -> None:
         evaluated, self._evaluated, names = self._evaluated, [], self.metric_names()
-        monitored, fitting = self.monitor[0].removeprefix("val/"), self.trainer.state.fn == "fit"
+        monitored, fitting = self.monitored, self.trainer.state.fn == "fit"
         if fitting:
             # Between epochs, only the curves that a user follows are worth their time.
             names = [name for name in names if name in (names[0], monitored, "loss")]
@@ -341,6 +365,7 @@ class Task(Part, LightningModule):
             "info": asdict(self.info),
             "fitted": self.fitted,
             "lineage": self.lineage,
+            "positive": self.positive,
         }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
@@ -350,6 +375,7 @@ class Task(Part, LightningModule):
             self.build(info)
         self.info, self.fitted = info, record["fitted"]
         self.data_spec, self.lineage = record["data"], record["lineage"]
+        set_positive(self, record["positive"])
         if self._trainer is not None:
             self.setup("predict" if self.trainer.state.fn == "predict" else "restore")
 

@@ -44,7 +44,7 @@ class NodeClustering(NodeTask):
     units = "clusters"
     target = "classes"
     default_encoder: ClassVar[Spec | None] = {"class_path": "SGC", "init_args": {"steps": 8}}
-    search_space: ClassVar[SearchSpace] = {}
+    search_space: ClassVar[SearchSpace] = {"lr": None, "weight_decay": None}
     centres: Tensor
 
     def __init__(self, *, num_clusters: Size | None = None, **kwargs: Any) -> None:

@@ -45,6 +45,7 @@ class GraphTask(Task):
     max_epochs = 100
     search_space: ClassVar[SearchSpace] = {
         "lr": {"low": 3e-4, "high": 1e-2, "log": True},
+        "weight_decay": None,
         "readout": ["sum", "mean", "mean_max"],
     }
 

@@ -48,7 +48,10 @@ class GraphBertPretraining(Task):
     patience = 10
     max_epochs = 30
     default_encoder: ClassVar[Spec | None] = {"class_path": "GraphBert"}
-    search_space: ClassVar[SearchSpace] = {"lr": {"low": 1e-3, "high": 1e-2, "log": True}}
+    search_space: ClassVar[SearchSpace] = {
+        "lr": {"low": 1e-3, "high": 1e-2, "log": True},
+        "weight_decay": None,
+    }
 
     def __init__(
         self,

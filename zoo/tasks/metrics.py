@@ -1,8 +1,25 @@
 """Scores over a whole evaluation set. One that is undefined there is NaN."""
 
+from typing import Literal
+
 import torch
 from torch import Tensor
 from torchmetrics.functional import classification as scores
+
+Direction = Literal["min", "max"]
+
+# Which way each built-in metric improves. What follows an `@` is a cut-off, a step or a channel.
+DIRECTIONS: dict[str, Direction] = {
+    **dict.fromkeys(["loss", "feature_loss", "structure_loss", "mae", "rmse"], "min"),
+    **dict.fromkeys(["accuracy", "macro_f1", "auroc", "ap", "r2", "nmi", "ari"], "max"),
+    **dict.fromkeys(["mrr", "mrr_all", "hits", "recall", "ndcg", "known_auroc"], "max"),
+    **dict.fromkeys(["new_auroc", "hard_auroc", "hard_ap", "hard_mrr", "hard_hits"], "max"),
+}
+
+
+def direction_of(metric: str, declared: dict[str, Direction]) -> Direction | None:
+    known = DIRECTIONS | declared
+    return known.get(metric) or known.get(metric.partition("@")[0])
 
 
 def auroc(score: Tensor, positive: Tensor) -> Tensor:

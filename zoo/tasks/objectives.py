@@ -1,7 +1,7 @@
 """For each kind of label: the loss, the metrics, and the meaning of a model's output."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -16,12 +16,14 @@ Metric = Callable[[Tensor, Tensor], Tensor]
 ClassWeights = Literal["balanced"] | list[float] | None
 
 
-def lower_is_better(metric: str) -> bool:
-    return metric.partition("@")[0].rpartition("_")[2] in ("loss", "mae", "rmse")
-
-
 class Objective(nn.Module):
-    """Relates outputs of `width` columns to labels."""
+    """Relates outputs of `width` columns to labels.
+
+    Attributes:
+        directions: For each metric that is not built in, whether `min` or `max` is the best.
+    """
+
+    directions: ClassVar[dict[str, metrics.Direction]] = {}
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -55,9 +57,10 @@ class Objective(nn.Module):
 
 
 class Classes(Objective):
-    """One class of two or more."""
+    """One class of two or more. Of two, `positive` is the number of the one that `ap` is for."""
 
     weights: Tensor
+    positive = 1
 
     def __init__(self, width: int, smoothing: float, class_weights: ClassWeights) -> None:
         super().__init__(width)
@@ -84,10 +87,13 @@ class Classes(Objective):
         if self.width > 2:
             return found
         return {
-            "auroc": lambda out, y: metrics.auroc(out[:, 1] - out[:, 0], y == 1),
-            "ap": lambda out, y: metrics.average_precision(out[:, 1] - out[:, 0], y == 1),
+            "auroc": lambda out, y: metrics.auroc(self._log_odds(out), y == self.positive),
+            "ap": lambda out, y: metrics.average_precision(self._log_odds(out), y == self.positive),
             **found,
         }
+
+    def _log_odds(self, out: Tensor) -> Tensor:
+        return out[:, self.positive] - out[:, 1 - self.positive]
 
     def predict(self, out: Tensor) -> Tensor:
         return out.softmax(1)

@@ -46,7 +46,10 @@ class Forecasting(Task):
     target = None
     max_epochs = 50
     default_encoder: ClassVar[Spec | None] = {"class_path": "STDiffusion"}
-    search_space: ClassVar[SearchSpace] = {"lr": {"low": 1e-3, "high": 2e-2, "log": True}}
+    search_space: ClassVar[SearchSpace] = {
+        "lr": {"low": 1e-3, "high": 2e-2, "log": True},
+        "weight_decay": None,
+    }
     unit: Tensor
 
     def __init__(

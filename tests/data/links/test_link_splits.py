@@ -173,3 +173,17 @@ def test_a_complete_graph_is_refused():
     frame = pd.DataFrame(itertools.combinations(range(10), 2), columns=["a", "b"])
     with pytest.raises(zoo.UserError, match="Every pair of nodes is linked"):
         list(bound(link_tables("plain", frame)).test_dataloader())
+
+
+@pytest.mark.parametrize("kind", ["plain", "directed", "timed", "bipartite"])
+def test_validation_and_the_test_share_no_negative(kind):
+    frame = link_frame(40, 250)
+    # A node that comes last shifts the others' numbers in the test's graph.
+    frame.loc[245:, "b"] = "a newcomer"
+    data = bound(link_tables(kind, frame, val_size=0.2, test_size=0.2))
+    val, test = (
+        pair_set(batch, torch.cat([batch.pair_index, batch.pair_hard_index.flatten(1)], 1))
+        for (batch,) in (data.val_dataloader(), data.test_dataloader())
+    )
+    assert min(len(val), len(test)) > 100
+    assert not val & test

@@ -1,3 +1,4 @@
+import sys
 from functools import partial
 
 import pandas as pd
@@ -185,7 +186,7 @@ def test_alignment_learns_from_samples(sampler, options):
 
 def test_a_large_graph_is_sampled(zoo_command, monkeypatch):
     line = "fit --model NodeClassification --data Toy --trainer.max_epochs 1"
-    assert "no sampler" in zoo_command(line).err
+    assert "sampler" not in zoo_command(line).err
     monkeypatch.setattr(planning, "SAMPLED_FROM", 60)
     assert "the neighbour sampler" in zoo_command(f"{line} --out a").err
     assert zoo.load("a").data_spec["init_args"]["sampler"] == "neighbour"
@@ -225,3 +226,14 @@ def test_structure_is_read_back_from_the_cache_in_32_bits(monkeypatch, tmp_path)
     pattern = map_structure(again).derived(incoming)[0]
     assert pattern.col.dtype == torch.int32
     assert torch.equal(pattern.col, expected.col)
+
+
+def test_without_pymetis_another_sampler_is_chosen_and_asking_for_it_is_refused(
+    zoo_command, monkeypatch
+):
+    monkeypatch.setitem(sys.modules, "pymetis", None)
+    monkeypatch.setattr(planning, "SAMPLED_FROM", 60)
+    line = "fit --model NodeClassification --data Toy --model.encoder APPNP --trainer.max_epochs 1"
+    refusal = zoo_command(f"{line} --data.sampler cluster --out a", status=2).err
+    assert "pip install pymetis" in refusal
+    assert "the saint sampler" in zoo_command(f"{line} --out a").err

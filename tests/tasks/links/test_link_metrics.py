@@ -80,8 +80,9 @@ def test_filtered_ranking_in_both_directions(levels):
     assert levels > 1 or scores["mrr"] < 0.04
 
 
-def test_recall_and_ndcg_over_all_items():
-    units, batch, table, scores = measured("bipartite", 1 << 24)
+@pytest.mark.parametrize("levels", [1, 4, 30, 1 << 24])
+def test_recall_and_ndcg_over_all_items_are_the_means_over_the_orders_of_ties(levels):
+    units, batch, table, scores = measured("bipartite", levels)
     state = torch.zeros_like(table[0])
     state[tuple(units.links.ends)] = -1
     state[tuple(units.links.ends[:, units.targets["test"]])] = 1
@@ -89,7 +90,9 @@ def test_recall_and_ndcg_over_all_items():
     for user in (state == 1).any(1).nonzero()[:, 0]:
         items = (batch.node_type != batch.node_type[user]) & (state[user] >= 0)
         wanted, values = state[user, items], table[0, user, items]
-        recalls.append(wanted[values.topk(5).indices].sum() / wanted.sum())
+        first, last = (rankdata(-values, method) for method in ("min", "max"))
+        chance_to_be_listed = ((6 - first) / (last - first + 1)).clip(0, 1)
+        recalls.append(np.average(chance_to_be_listed, weights=wanted))
         gains.append(ndcg_score(wanted[None], values[None], k=5))
     assert scores["recall@5"] == pytest.approx(np.mean(recalls))
     assert scores["ndcg@5"] == pytest.approx(np.mean(gains))

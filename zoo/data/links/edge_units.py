@@ -46,6 +46,7 @@ class EdgeUnits(PairUnits):
         values = labels.values.view(len(links), -1).nan_to_num(-torch.inf).T
         self.order = joint_keys(links.link, *self.when, *values).argsort(stable=True)
         if rule is not None:
+            labels.refuse_blank()
             split = split_links(links, rule, labels.known, joint_keys(links.link, *self.when))
             targets = {stage: self._rows(split.targets[stage]) for stage in STAGES}
             self.hold_out(split, targets, labels.values.movedim(0, -1))
@@ -109,7 +110,7 @@ class EdgeUnits(PairUnits):
 
     def refuse_leak(self, earlier: dict[str, Any]) -> None:
         if "labels" in earlier and leaks.is_same_graph(self.source, earlier):
-            self._refuse_overlap(self._keys(), earlier["labels"], "labels")
+            self._refuse_seen(self._keys(), earlier, "labels", "labels")
         if "until" in earlier:
             leaks.refuse_future(self.source, self.views["train"], earlier)
 

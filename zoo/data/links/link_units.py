@@ -25,6 +25,7 @@ from zoo.graph import Graph, PairNeeds
 
 HARD_NEGATIVES = 50
 MAX_HARD_LINKS = 10_000
+_HARD_TRIES = 24
 # One question with thousands of answers would outweigh the rest of its batch.
 _ANSWERS_AT_ONCE = 32
 _SCORES_AT_ONCE, _MOST_QUERIES, _LEAST_QUERY_STEPS = 1 << 25, 1024, 8
@@ -69,11 +70,8 @@ class LinkUnits(PairUnits):
             return
         if "pairs" not in earlier:
             raise UserError("The run that made these weights has seen every link of this graph.")
-        if self.links.typed and "facts" in earlier:
-            self._refuse_overlap(fact_keys(self.source, self.links), earlier["facts"], "links")
-        else:
-            keys = leaks.edge_keys(self.source, self.links)
-            self._refuse_overlap(keys, earlier["pairs"], "links")
+        facts = fact_keys(self.source, self.links) if self.links.typed else None
+        self._refuse_seen(facts, earlier, "facts", "links")
 
     def _for_method(self, graph: Graph) -> Graph:
         rows = self.targets["train"]
@@ -154,19 +152,39 @@ class LinkUnits(PairUnits):
             attributes = asked.attributes(links.relations)
             attributes["answer_known_index"] = known.answers_to(asked.node, asked.relation)
         if not links.typed:
-            generator = torch.Generator().manual_seed(len(STAGES) * self.seed + STAGES.index(stage))
-            shown = self.ends_in(graph, self.shown(self.views[stage]))
-            negatives = Negatives(graph, links.relations[0], shown, self.ends_in(graph, every_row))
-            pairs = self.ends_in(graph, rows[torch.randperm(len(rows), generator=generator)])
-            pairs = pairs if links.relations[0].directed else _either_way(pairs, generator)
-            draw = partial(negatives.draw, keep_source=False, generator=generator)
-            attributes |= _contrasted(pairs, draw("uniform", pairs))
-            first = pairs[:, :MAX_HARD_LINKS].repeat_interleave(HARD_NEGATIVES, 1)
-            attributes["pair_hard_index"] = draw("hard", first).view(2, -1, HARD_NEGATIVES)
+            pairs, uniform, hard = self._contrasts(stage, graph)
+            attributes |= _contrasted(pairs, uniform)
+            attributes["pair_hard_index"] = hard.view(2, -1, HARD_NEGATIVES)
             if self.split.ends:
                 is_new = self.source.times()[graph.n_id.cpu()] > self.split.ends["train"]
                 attributes["pair_is_new"] = is_new[attributes["pair_index"]].any(0)
         return graph.replace(**attributes)
+
+    def _contrasts(self, stage: Stage, graph: Graph) -> tuple[Tensor, Tensor, Tensor]:
+        """A stage's links, and their uniform and hard negatives. The test's avoid validation's."""
+        links, rows = self.links, self.targets[stage]
+        taken = self.ends_in(graph, torch.arange(len(links)))
+        if stage == "test":
+            earlier = self._as_validated(graph)
+            drawn = torch.cat(self._contrasts("val", earlier)[1:], 1)
+            taken = torch.cat([taken, earlier.n_id[drawn]], 1)
+        generator = torch.Generator().manual_seed(len(STAGES) * self.seed + STAGES.index(stage))
+        shown = self.ends_in(graph, self.shown(self.views[stage]))
+        negatives = Negatives(graph, links.relations[0], shown, taken)
+        pairs = self.ends_in(graph, rows[torch.randperm(len(rows), generator=generator)])
+        pairs = pairs if links.relations[0].directed else _either_way(pairs, generator)
+        draw = partial(negatives.draw, keep_source=False, generator=generator)
+        first = pairs[:, :MAX_HARD_LINKS].repeat_interleave(HARD_NEGATIVES, 1)
+        uniform = draw("uniform", pairs)
+        # A node has few near ones. If validation took them all, the test's would be easy.
+        return pairs, uniform, draw("hard", first, tries=_HARD_TRIES, spares_half=stage == "val")
+
+    def _as_validated(self, graph: Graph) -> Graph:
+        """Of the test's nodes, which are all there are, those that validation has."""
+        nodes, until = graph.n_id.cpu(), self.views["val"].nodes_until
+        nodes = nodes if until is None else nodes[~(self.source.times() > until)]
+        types = graph.node_type.cpu()[nodes] if "node_type" in graph else None
+        return Graph(n_id=nodes, node_type=types, num_nodes=len(nodes))
 
 
 def _either_way(pairs: Tensor, generator: torch.Generator) -> Tensor:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from zoo import ops
+from zoo.data.cache import hashed
 from zoo.data.links.rows import Relation, pair_keys
 from zoo.errors import UserError
 from zoo.graph import Graph, NegativeKind, simple_pattern
@@ -35,19 +36,30 @@ class Negatives:
             self.nodes = [(types == kind).nonzero()[:, 0] for kind in relation.end_types]
 
     def draw(
-        self, kind: NegativeKind, links: Tensor, keep_source: bool, generator: torch.Generator
+        self,
+        kind: NegativeKind,
+        links: Tensor,
+        keep_source: bool,
+        generator: torch.Generator,
+        tries: int = _TRIES,
+        spares_half: bool = False,
     ) -> Tensor:
-        """A pair for each of `links`. A hard one always starts where its link does."""
+        """A pair for each of `links`. A hard one always starts where its link does.
+
+        Args:
+            tries: How often to redraw one of this kind before taking a uniform one.
+            spares_half: Leave half of all pairs, chosen by a hash, for a later draw.
+        """
         pairs, pending = links.clone(), torch.arange(links.size(1))
-        for attempt in range(2 * _TRIES):
+        for attempt in range(tries + _TRIES):
             # A node whose whole neighbourhood is linked to it gets uniform ones.
-            now = kind if attempt < _TRIES else "uniform"
+            now = kind if attempt < tries else "uniform"
             if not keep_source and kind != "hard":
                 pairs[0, pending] = self._ends(0, now, pairs[0, pending], generator)
             pairs[1, pending] = self._ends(1, now, pairs[0, pending], generator)
-            if not len(pending := pending[self._is_taken(pairs[:, pending])]):
+            if not len(pending := pending[self._is_taken(pairs[:, pending], spares_half)]):
                 return pairs
-        pairs[:, pending] = self._any_free(len(pending), generator)
+        pairs[:, pending] = self._any_free(len(pending), generator, spares_half)
         return pairs
 
     def _ends(
@@ -80,15 +92,17 @@ class Negatives:
         pattern = simple_pattern(Graph(edge_index=self.shown, num_nodes=self.num_nodes))
         return SparseMatrix(pattern, torch.ones(len(pattern.col)))
 
-    def _is_taken(self, pairs: Tensor) -> Tensor:
-        return (pairs[0] == pairs[1]) | ops.contains(self.known, pair_keys(pairs, self.num_nodes))
+    def _is_taken(self, pairs: Tensor, spares_half: bool) -> Tensor:
+        keys = pair_keys(pairs, self.num_nodes)
+        taken = (pairs[0] == pairs[1]) | ops.contains(self.known, keys)
+        return taken | (hashed(keys.numpy()) < 0) if spares_half else taken
 
-    def _any_free(self, count: int, generator: torch.Generator) -> Tensor:
+    def _any_free(self, count: int, generator: torch.Generator, spares_half: bool) -> Tensor:
         """For a graph so dense that redrawing has failed."""
         draws = min(_SPARE_DRAWS, 20 * len(self.nodes[0]) * len(self.nodes[1]))
         pairs = torch.stack([_choose(nodes, draws, generator) for nodes in self.nodes])
-        if not (free := pairs[:, ~self._is_taken(pairs)]).numel():
-            raise UserError("Every pair of nodes is linked, so there is no link to predict.")
+        if not (free := pairs[:, ~self._is_taken(pairs, spares_half)]).numel():
+            raise UserError("Every pair of nodes is linked, or nearly, so none is left to predict.")
         return free[:, torch.arange(count) % free.size(1)]
 
 

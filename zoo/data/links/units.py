@@ -115,9 +115,15 @@ class PairUnits(Units):
         used = {"train": ~self.split.hidden, "val": self.targets["val"]}
         return {stage: leaks.sample(keys[rows]) for stage, rows in used.items()}
 
-    def _refuse_overlap(self, keys: Tensor, earlier: dict[str, Tensor], what: str) -> None:
+    def _refuse_seen(
+        self, keys: Tensor | None, earlier: dict[str, Any], entry: str, what: str
+    ) -> None:
+        """By the keys under `entry`; or by the pairs, if relations or times have been respelt."""
+        seen = earlier.get(entry)
+        if keys is None or seen is None or torch.isin(seen["train"], keys).float().mean() < 0.5:
+            keys, seen = leaks.edge_keys(self.source, self.links), earlier["pairs"]
         for used, held_out in itertools.combinations(STAGES, 2):
-            if used in earlier and torch.isin(keys[self.targets[held_out]], earlier[used]).any():
+            if used in seen and torch.isin(keys[self.targets[held_out]], seen[used]).any():
                 raise UserError(
                     f"The run that made these weights has seen {what} of this split's {held_out} "
                     "set, so their score would be too good. Train it on this same split, as "

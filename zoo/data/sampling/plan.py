@@ -3,6 +3,7 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
@@ -70,6 +71,14 @@ def memory_of(device: torch.device) -> int:
     return total
 
 
+def require_metis() -> None:
+    if not find_spec("pymetis"):
+        raise UserError(
+            "The cluster sampler needs pymetis: pip install pymetis. That takes a compiler here; "
+            "--data.sampler saint needs neither."
+        )
+
+
 def step_bytes(graph: Graph, needs: Needs, nodes: float, edges: float) -> float:
     """About what a training step on so much of this graph takes."""
     x = graph.features
@@ -91,6 +100,7 @@ def settled(plan: Plan, graph: Graph, units: str, memory: int, trains: bool) -> 
     if asked not in (None, "whole", *able):
         others = f"Use {' or '.join(able)}." if able else "Leave out --data.sampler."
         raise UserError(f"The {asked} sampler cannot serve this model and task. {others}")
+    able = [name for name in able if name != "cluster" or find_spec("pymetis")]
     sampler = able[0] if asked is None and able and is_large and not is_cut else asked
     if sampler in (None, "whole"):
         if whole > memory and not (is_cut or needs.selective):

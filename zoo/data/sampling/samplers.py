@@ -7,7 +7,7 @@ from torch import Tensor
 
 from zoo.data.batches import draw_seed, seeded
 from zoo.data.cache import cached
-from zoo.data.sampling.plan import Plan
+from zoo.data.sampling.plan import Plan, require_metis
 from zoo.data.sampling.storage import map_structure
 from zoo.errors import UserError
 from zoo.graph import Graph, adjacency, simple_pattern
@@ -144,6 +144,7 @@ def subgraphs(graph: Graph, anchors: Tensor, plan: Plan, join: bool = False) -> 
 
 
 def _partition(edges: Tensor, nodes: int, parts: int) -> dict[str, Tensor]:
+    require_metis()
     import pymetis
 
     pattern = simple_pattern(Graph(edge_index=edges, num_nodes=nodes))

@@ -1,6 +1,7 @@
 """The shape of data that is many graphs."""
 
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -89,6 +90,7 @@ class GraphSet(DataModule):
         training = source.sizes > 0
         if target is not None and split:
             self.labels = source.read_labels(target).numbered_as(classes)
+            self.labels.refuse_blank()
             self.parts = self._split(self.labels)
             self.fingerprint = fingerprint(source.identity, self.labels.values, self.parts)
             training = torch.zeros_like(training).index_fill_(0, self.parts["train"], True)
@@ -109,6 +111,8 @@ class GraphSet(DataModule):
         self.refuse_shared_method(needs)
         if needs != self._needs:
             self._needs, owner = needs, torch.repeat_interleave(self.source.sizes)
+            if needs.prepare and not hasattr(needs.prepare, "is_batchwise"):
+                needs = replace(needs, prepare=partial(self._packed.prepare_each, needs.prepare))
             prepared = with_prepared(self._packed.graph.replace(batch=owner), needs)
             self.packed = Packed(prepared.replace(batch=None).contiguous(), self._packed.borders)
 

@@ -1,5 +1,6 @@
 """Many graphs in one, from which batches are cut."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from zoo.data.batches import Chunks
+from zoo.errors import UserError
 from zoo.graph import Graph
 from zoo.graph.structure import edge_attributes
 from zoo.ops import SparseMatrix, take_runs
@@ -56,6 +58,15 @@ class Packed:
             elif isinstance(value, SparseMatrix):
                 attributes[name] = value[(nodes[0] - nodes[1][:-1])[batch] + torch.arange(sizes[0])]
         return Graph(**attributes)
+
+    def prepare_each(
+        self, prepare: Callable[[Graph], dict[str, Tensor]], _joined: Graph
+    ) -> dict[str, Tensor]:
+        """What `prepare` makes of each graph alone, one after another."""
+        found = [prepare(self[graph]) for graph in self.borders[0].diff().nonzero()]
+        if len({tuple((name, x.shape[1:]) for name, x in each.items()) for each in found}) > 1:
+            raise UserError("prepare must give every graph the same names and widths. Pad them.")
+        return {name: torch.cat([each[name] for each in found]) for name in found[0]}
 
 
 def graph_batches(

@@ -19,7 +19,7 @@ from zoo.data.sets.graph_table import GraphColumns, TabledSet
 from zoo.data.sets.module import SPARSE_FROM, SPLITS, GraphSet
 from zoo.data.tables.cells import Decimal
 from zoo.data.tables.options import Columns, listed, texts
-from zoo.data.tables.reading import Readable, read_table
+from zoo.data.tables.reading import Readable, content_hash, read_table
 from zoo.data.tables.table import Column, Dialect, Table, plain_name
 from zoo.errors import UserError, some, unknown
 from zoo.files import data_folder
@@ -81,6 +81,9 @@ class Smiles(GraphSet):
 
     def source_settings(self) -> dict[str, Any]:
         return super().source_settings() | {"split": self.columns.split}
+
+    def unhashed_tables(self) -> list[str]:
+        return [content_hash(self.path)]
 
     def load(self) -> "Molecules":
         named = [str(name) for name in ("smiles", self.smiles, self.id) if name is not None]
@@ -145,7 +148,7 @@ class Molecules(TabledSet):
         column = (
             _smiles_column(table) if smiles is None else table.need(smiles, "See --data.smiles.")
         )
-        self.smiles = table.text(column)
+        self.smiles, self.smiles_column = table.text(column), column
         strings = self.smiles.to_pylist()
         self.identity = fingerprint("\n".join(text or "" for text in strings))
         molecules.rdkit()
@@ -173,6 +176,9 @@ class Molecules(TabledSet):
             return {"id": self.smiles}
         column = self.table.need(self.name_column, "See --data.id.")
         return {"id": self.table.text(column), "smiles": self.smiles}
+
+    def id_names(self) -> list[str]:
+        return [self.smiles_column if self.name_column is None else str(self.name_column)]
 
     def scaffolds(self) -> Tensor:
         """Among ring systems that are as common, the lower key is trained on first."""

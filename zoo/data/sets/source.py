@@ -42,6 +42,10 @@ class RawSet:
         """The columns that name each graph in a table."""
         return {"id": self.ids.text}
 
+    def id_names(self) -> list[str]:
+        """What the user's table calls the column `id` of those."""
+        return []
+
     def own_splits(self) -> dict[Stage, Tensor]:
         """For each stage, a `[graphs, splits]` mask. Empty if it has none."""
         return {}

@@ -158,6 +158,9 @@ class TableSet(TabledSet):
         if empty := int((self.sizes == 0).sum()):
             tell(f"{empty:,} graphs of {self.table.name} have no nodes, and are left out.")
 
+    def id_names(self) -> list[str]:
+        return [self.graph_id]
+
     def graph(self, fitted: Fitted, training: Tensor) -> Graph:
         blocks = self.graph_features(fitted, training)
         if self.nodes is not None:

@@ -45,6 +45,8 @@ class TUDataset(GraphSet):
         dataset = open_dataset(datasets.TUDataset, folder, name=name or self.name, **wanted)
         data, slices = dataset._data, dataset.slices
         sizes = torch.tensor(data._num_nodes) if data.x is None else slices["x"].diff()
-        starts = (sizes.cumsum(0) - sizes).repeat_interleave(slices["edge_index"].diff())
+        # PyG's slices of the edges end with the last graph that has any.
+        edges = slices["edge_index"].diff()
+        starts = (sizes.cumsum(0) - sizes)[: len(edges)].repeat_interleave(edges)
         graph = Graph(data.x, data.edge_index + starts, data.edge_attr, num_nodes=int(sizes.sum()))
         return TensorSet(graph, sizes, data.y)

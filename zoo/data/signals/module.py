@@ -113,7 +113,12 @@ class SignalTables(DataModule):
         self.split = split or next(iter(self.keys), "time")
         if self.split in _SPLITS[1:] and self.split not in self.keys:
             raise UserError(f"A split by {self.split} needs its column. Give --data.{self.split}.")
-        values, edges = values if isinstance(values, dict) else located(values), located(edges)
+        values = (
+            {k: located(v) for k, v in values.items()}
+            if isinstance(values, dict)
+            else located(values)
+        )
+        edges = located(edges)
         self.arguments.update(values=values, edges=edges)
         self.label: list[Column] = listed(label)
         self.unknown_labels = texts(unknown_labels)
@@ -169,6 +174,7 @@ class SignalTables(DataModule):
             labels = self.source.labels(self.label, self.unknown_labels, target).numbered_as(
                 classes
             )
+            labels.refuse_blank()
             self.answers, known = labels.values, labels.known
             facts = {"label_kind": labels.kind, "label_names": labels.names}
         if split:

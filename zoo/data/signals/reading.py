@@ -94,6 +94,7 @@ def _read(layout: SignalLayout, name: str, is_node: Callable[[str], bool], gap: 
         if (differs := pc.not_equal(text, text.take(rows[grid.step])).to_numpy(False)).any():
             raise table.fault(column, differs, "unlike another of their step", "Give a step one.")
     kept = replace(table, columns={column: table.columns[column] for column in reserved})
+    start = float(grid.clock.min())
     return Series(
         values,
         ids,
@@ -101,7 +102,7 @@ def _read(layout: SignalLayout, name: str, is_node: Callable[[str], bool], gap: 
         torch.from_numpy(grid.recording),
         torch.from_numpy(grid.clock),
         grid.pace,
-        time is not None and (_holds_dates(table, time) or _UNIX[0] < grid.clock.min() < _UNIX[1]),
+        time is not None and (_holds_dates(table, time) or _UNIX[0] < start < _UNIX[1]),
         kept.take(pa.array(rows, mask=rows == len(table))),
     )
 

@@ -55,8 +55,10 @@ def read_matrix(path: Path) -> Matrix:
                 return _from_map(path.name, json.load(stream, object_pairs_hook=tuple))
             if ".npy" in suffixes:
                 values = np.load(stream, allow_pickle=False)
+            elif ".npz" in suffixes:
+                values = scipy.sparse.load_npz(stream)
             else:
-                values = (scipy.sparse.load_npz if ".npz" in suffixes else scipy.io.mmread)(stream)
+                values = scipy.io.mmread(stream, spmatrix=False)
         sparse = scipy.sparse.issparse(values)
         values = (scipy.sparse.csr_array if sparse else np.asarray)(values, dtype=np.float32)
     except DAMAGED as error:

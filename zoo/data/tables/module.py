@@ -24,7 +24,7 @@ from zoo.graph import GraphInfo
 from zoo.options import Fraction, Positive, Size
 from zoo.registry import register
 
-Tables: TypeAlias = Readable | dict[str, Readable] | None
+Tables: TypeAlias = Readable | dict[str, Readable] | None  # noqa: UP040 (as Readable)
 
 
 @register

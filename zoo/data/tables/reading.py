@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any, TypeAlias, TypeVar, cast
+from typing import IO, Any, TypeAlias, cast
 
 import fsspec
 import numpy as np
@@ -25,11 +25,10 @@ from zoo.data.ids import TEXT
 from zoo.data.tables.header import SAMPLE_ROWS, locate_header
 from zoo.data.tables.table import Dialect, Table, is_id_name
 from zoo.errors import UserError, some
-from zoo.files import data_folder, digest
+from zoo.files import as_input, data_folder, digest
 from zoo.notices import tell
 
-Readable: TypeAlias = Path | pd.DataFrame
-R = TypeVar("R", bound=Readable)
+Readable: TypeAlias = Path | pd.DataFrame  # noqa: UP040 (options are parsed by what it holds)
 
 DAMAGED = (
     OSError,
@@ -57,10 +56,10 @@ def existing(path: Path) -> Path:
         raise UserError("This run was given a DataFrame. Give the table again.")
     if not path.expanduser().is_file():
         raise UserError(f"There is no file {path}.")
-    return path.expanduser()
+    return as_input(path.expanduser())
 
 
-def located(file: R) -> R:
+def located[R: Readable](file: R) -> R:
     """A relative path that is not in the working folder may be in the data folder."""
     if isinstance(file, Path) and not file.expanduser().exists():
         return cast(R, shared) if (shared := data_folder(None) / file).exists() else file

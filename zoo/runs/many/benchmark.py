@@ -1,6 +1,5 @@
 """Runs a benchmark's entries. Each run's folder is named by all that decides its result."""
 
-import json
 import pickle
 import re
 import shutil
@@ -21,6 +20,7 @@ from zoo.runs.lightning_cli import ZooCLI
 from zoo.runs.many.suite import MAX_RUNS, Entry
 from zoo.runs.many.workers import side_by_side
 from zoo.runs.restore import resumed
+from zoo.runs.results import read_results
 from zoo.tasks.checkpoint import read_checkpoint
 
 # The raw datasets of the benchmark in hand, as this process holds them.
@@ -55,6 +55,7 @@ def benchmark(
     """Run what `out` does not hold yet. A job that fails gets its cause, and the rest go on."""
     if (count := sum(entry.seeds * (entry.splits or 1) for entry in entries)) > MAX_RUNS:
         raise UserError(f"That makes {count:,} runs. A benchmark can have {MAX_RUNS:,}.")
+    _refuse_others_files(out)
     try:
         names: dict[str, str] = {}
         jobs = [
@@ -75,16 +76,15 @@ def _finish(jobs: list[Job], workers: int, wandb: str | None, group: str) -> Non
     for job in jobs:
         if job.pretraining and job.pretraining.error:
             job.folder, job.error = None, f"Its pretraining failed: {job.pretraining.error}"
-    due = {job.folder: job for job in jobs if job.folder and not _finished(job.folder)}
+    due = {job.folder: job for job in jobs if job.folder and not read_results(job.folder)}
     if jobs:
         log.info(f"{len(due)} of {len(jobs)} runs to do.")
     for number, (job, error) in enumerate(_run_all([*due.values()], workers, wandb, group), 1):
         job.error = error
         log.info(f"[{number}/{len(due)}] {job}" + (f" failed: {error}" if error else ""))
     for job in jobs:
-        if job.folder and _finished(job.folder):
-            job.results = json.loads((job.folder / "results.json").read_text())
-        elif job.folder:
+        job.results = read_results(job.folder) if job.folder else {}
+        if job.folder and not job.results:
             job.error = due[job.folder].error
 
 
@@ -96,6 +96,7 @@ def _plan(entry: Entry, split: int | None, out: Path, names: dict[str, str]) -> 
         if processes(cli.make_trainer()) > 1:
             raise UserError("A benchmark gives each run one device. For more at once, use --jobs.")
         identity, settings = cli.identity(_sources), cli.settings()
+        identity = digest(identity, more) if (more := cli.unlisted_inputs()) else identity
         if first := entry.pretraining:
             # Only a run that holds out links depends on the split.
             own_split = split if cli.model.units == "links" else None
@@ -125,8 +126,12 @@ def _published(cli: ZooCLI, entry: Entry) -> dict[str, Any] | None:
     )
 
 
-def _finished(folder: Path) -> bool:
-    return (folder / "results.json").exists()
+def _refuse_others_files(out: Path) -> None:
+    table = out / "runs.csv"
+    if table.exists():
+        with table.open("rb") as file:
+            if not file.readline(100).startswith(b"config,seed,split,status,"):
+                raise UserError(f"{table} is not a benchmark's. Choose another --out.")
 
 
 def _can_resume(folder: Path) -> bool:

@@ -20,7 +20,7 @@ METHOD = (
     "★ marks the best on validation. ≈ marks a model whose test scores cannot be told apart from "
     f"that one's, by a two-sided t-test at the {LEVEL:.0%} level, uncorrected: paired by split "
     "where there are several, and otherwise Welch's over seeds, which leaves out the luck of the "
-    "split. Time is the mean of a run's training."
+    "split. A single run is not tested. Time is the mean of a run's training."
 )
 
 
@@ -45,7 +45,7 @@ def write_leaderboard(jobs: Sequence[Job], out: Path, wandb: str | None = None) 
         "boards": tables,
         "models": list(dict.fromkeys(row.label for board in tables for row in board.rows)),
         "failures": failures,
-        "method": METHOD,
+        "method": f"{METHOD} {versions_note(tables)}".strip(),
         "devices": "; ".join(sorted({job.results["device"] for job in jobs if job.results})),
     }
     for name in ("leaderboard.md", "leaderboard.html"):
@@ -62,7 +62,12 @@ def score(row: Row, stage: str) -> str:
 
 
 def mark(row: Row) -> str:
-    return " ★" if row.best else " ≈" if row.tied else ""
+    return (" ★" if row.best else " ≈" if row.tied else "") + " †" * bool(row.other_versions)
+
+
+def versions_note(tables: Sequence[Board]) -> str:
+    others = {version for board in tables for row in board.rows for version in row.other_versions}
+    return f"† marks runs kept from zoo {', '.join(sorted(others))}." if others else ""
 
 
 def _published(row: Row) -> str:

@@ -31,7 +31,7 @@ def search_space(cli: ZooCLI, overrides: dict[str, Any]) -> tuple[Space, dict[st
         start |= {f"{prefix}.{name}": plain(value) for name, value in part.arguments.items()}
         for name, choices in part.search_space.items():
             key = f"{prefix}.{name}"
-            if key in start and key not in cli.prepared.typed:
+            if choices is not None and key in start and key not in cli.prepared.typed:
                 ranges[key] = _including(choices, start[key])
     space = {
         key: _distribution(key, it) for key, it in (ranges | overrides).items() if it is not None

@@ -14,13 +14,13 @@ from sqlalchemy.exc import SQLAlchemyError
 from zoo.errors import UserError
 from zoo.files import atomic, digest, write_csv, write_text
 from zoo.notices import log
-from zoo.runs.arguments import Option, prepare, to_options
+from zoo.runs.arguments import Option, prepare, to_options, values
 from zoo.runs.callbacks import Progress
 from zoo.runs.fit import train
 from zoo.runs.folder import refuse_used, sole_writer
 from zoo.runs.lightning_cli import ZooCLI
 from zoo.runs.many.search_space import search_space
-from zoo.runs.recipes import to_yaml
+from zoo.runs.recipes import recipe_file, to_yaml
 from zoo.runs.scores import number
 
 # A trial is compared with the others so often, in epochs. Each look is a write to the storage.
@@ -67,15 +67,19 @@ class Tuner:
         self.sources: dict[str, Any] = {}
         self._best: int | None = None
         cli = ZooCLI(options, command="tune")
-        identity, unnamed = cli.identity(self.sources), cli.model.encoder is None
+        self.identity, unnamed = cli.identity(self.sources), cli.model.encoder is None
+        self.unlisted = cli.unlisted_inputs()
         cli.model.attach(cli.datamodule)
         if unnamed and (slot := f"model.{cli.model.model.kind}") not in cli.prepared.classes:
             # The task has chosen it, and a trial can set only the options of what is named.
             self.options += to_options({slot: cli.model.model})
         self.space, self.start = search_space(cli, space)
-        self.identity = digest(identity, self.space, seeds)
+        self.classes = cli.datamodule.info.label_names if cli.model.positive else ()
         self.monitor, self.fingerprint = cli.model.monitor, cli.datamodule.fingerprint
         self.first_seed = int(cli.config.seed_everything)
+        for config in map(recipe_file, values(options, "config")):
+            if (out / "best.yaml").exists() and config.samefile(out / "best.yaml"):
+                raise UserError(f"The study would write over {config}. Choose a new --out.")
         # A misspelt option is refused now, not in every trial.
         sample = optuna.create_study().ask(self.space).params
         prepare([*self.options, *to_options(sample)])
@@ -110,9 +114,7 @@ class Tuner:
                     storage=_address(scratch), study_name="zoo", direction=direction
                 )
         study = optuna.load_study(study_name="zoo", storage=_address(file))
-        if study.user_attrs.get("identity", self.identity) != self.identity:
-            raise UserError(f"{self.out} is a study of other settings or data. Choose a new --out.")
-        study.set_user_attr("identity", self.identity)
+        self._claim(study)
         if not study.trials:
             study.enqueue_trial(self.start)
         for killed in study.get_trials(states=[TrialState.RUNNING]):
@@ -122,6 +124,24 @@ class Tuner:
         study.sampler = optuna.samplers.TPESampler(seed=self.first_seed + len(study.trials))
         study.pruner = optuna.pruners.MedianPruner(n_warmup_steps=2 * _PRUNE_EVERY)
         return study
+
+    def _claim(self, study: optuna.Study) -> None:
+        """Refuse a study of something else. Its space may have gained options since it began."""
+        first = next((trial.distributions for trial in study.trials), {})
+        spaces = (self.space, {key: self.space.get(key) for key in first})
+        identities = [digest(self.identity, space, self.seeds) for space in spaces]
+        # In 0.1.0, `ap` was for the later class, and a study's trials must all be scored alike.
+        later_class = [*study.user_attrs] == ["identity"] and self.monitor[0] == "val/ap"
+        own = {"later_class": later_class, "unlisted": self.unlisted, "identity": identities[0]}
+        kept = own | study.user_attrs
+        if kept["identity"] not in identities or kept["unlisted"] != self.unlisted:
+            raise UserError(
+                f"{self.out} is a study of other settings, data or code. Choose a new --out."
+            )
+        for name in own:
+            study.set_user_attr(name, kept[name])
+        if kept["later_class"] and self.classes:
+            self.options += to_options({"model.positive": self.classes[1]})
 
     def _try(self, study: optuna.Study, trial: optuna.Trial) -> str:
         value, state = None, TrialState.FAIL

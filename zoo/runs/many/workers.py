@@ -7,14 +7,11 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from typing import TypeVar
 
 import torch
 
-J = TypeVar("J")
 
-
-def side_by_side(
+def side_by_side[J](
     work: Callable[[J], str | None], jobs: Sequence[J], workers: int, start: Callable[[], None]
 ) -> Iterator[tuple[J, str | None]]:
     """Yield each job as it ends, with why it failed. Each process calls `start` once."""

@@ -57,6 +57,7 @@ class Alignment(Task):
     max_epochs = 100
     search_space: ClassVar[SearchSpace] = {
         "lr": {"low": 3e-4, "high": 1e-2, "log": True},
+        "weight_decay": None,
         "margin": {"low": 0.1, "high": 1.0},
     }
     slack: Tensor

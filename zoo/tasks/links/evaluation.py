@@ -1,4 +1,4 @@
-"""The metrics of link prediction. Tied scores get the mean of their ranks."""
+"""The metrics of link prediction. Tied scores get their mean rank, or share a list's places."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
@@ -18,6 +18,7 @@ class Evaluation:
 
     def __init__(self, scoring: Scoring) -> None:
         self.scoring, self.batch = scoring, scoring.graph
+        self._listed: dict[int, tuple[Tensor, Tensor]] = {}
 
     @cached_property
     def uniform(self) -> tuple[Tensor, Tensor]:
@@ -65,16 +66,29 @@ class Evaluation:
             losses.append(F.softplus(others.logsumexp(1)[row] - true))
         return torch.cat(ranks), torch.cat(losses)
 
-    @cached_property
-    def list_ranks(self) -> Tensor:
-        """Each answer's place in its question's list, where the other answers stand too."""
-        # An answer ties with itself.
-        return 0.5 + torch.cat(
-            [
-                ops.count_above(others.index_put_((row, node), true), row, true)
-                for others, row, node, true in self._against_others()
-            ]
-        )
+    def _places(self, k: int) -> tuple[Tensor, Tensor]:
+        """For each answer, how many stand above it in its question's list, and how many tie there.
+
+        The other answers stand in the list too. Only the first `k` places are told apart.
+        """
+        if k not in self._listed:
+            above, tied = [], []
+            for others, row, node, true in self._against_others():
+                scores = others.index_put_((row, node), true)
+                above.append((ops.top_k(scores, k)[0][row] > true[:, None]).sum(1))
+                tied.append((2 * (ops.count_above(scores, row, true) - above[-1])).long())
+            self._listed[k] = torch.cat(above), torch.cat(tied)
+        return self._listed[k]
+
+    def _gains(self, worth: Tensor) -> tuple[Tensor, Tensor]:
+        """Each question's sum of the worth of its answers' places, and its count of answers.
+
+        Tied nodes share their places. At their mean rank, all of them could be in the first few.
+        """
+        question, (above, tied) = self.batch.answer_index[0], self._places(len(worth))
+        total = F.pad(worth.to(above.device).cumsum(0), (1, 0))
+        shares = (total[(above + tied).clamp(max=len(worth))] - total[above]) / tied
+        return question.bincount(shares), question.bincount()
 
     def _against_others(self) -> Iterator[tuple[Tensor, Tensor, Tensor, Tensor]]:
         """Scores of the nodes that are no answer; and each answer's row, node and score."""
@@ -85,15 +99,13 @@ class Evaluation:
             yield without_known(scores, self.batch, span), row, node, true
 
     def recall(self, k: int) -> Tensor:
-        question: Tensor = self.batch.answer_index[0]
-        return (question.bincount((self.list_ranks <= k).double()) / question.bincount()).mean()
+        found, wanted = self._gains(torch.ones(k, dtype=torch.float64))
+        return (found / wanted).mean()
 
     def ndcg(self, k: int) -> Tensor:
-        question: Tensor = self.batch.answer_index[0]
-        ranks = self.list_ranks
-        gains = question.bincount((ranks <= k) / (ranks + 1).log2())
-        best = (1 / torch.arange(2, k + 2, device=ranks.device).double().log2()).cumsum(0)
-        return (gains / best[question.bincount().clamp(max=k) - 1]).mean()
+        worth = 1 / torch.arange(2, k + 2, dtype=torch.float64).log2()
+        gains, wanted = self._gains(worth)
+        return (gains / worth.to(gains.device).cumsum(0)[wanted.clamp(max=k) - 1]).mean()
 
 
 LinkMetric = Callable[[Evaluation], Tensor]

@@ -47,7 +47,10 @@ class LinkPrediction(PairTask):
 
     units = "links"
     target = None
-    search_space: ClassVar[SearchSpace] = {"lr": {"low": 1e-3, "high": 3e-1, "log": True}}
+    search_space: ClassVar[SearchSpace] = {
+        "lr": {"low": 1e-3, "high": 3e-1, "log": True},
+        "weight_decay": None,
+    }
 
     def __init__(
         self,
