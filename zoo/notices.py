@@ -6,10 +6,13 @@ from contextlib import contextmanager
 
 log = logging.getLogger("zoo")
 _recordings: list[list[str]] = []
+_silences: list[None] = []
 
 
 def tell(message: str) -> None:
     """A warning, so that it shows in Python too, where logging has not been set up."""
+    if _silences:
+        return
     for recording in _recordings:
         recording.append(message)
     log.warning(message)
@@ -22,6 +25,16 @@ def recorded() -> Iterator[list[str]]:
         yield _recordings[-1]
     finally:
         _recordings.pop()
+
+
+@contextmanager
+def unsaid() -> Iterator[None]:
+    """For a look at data that will be read, and told of, later."""
+    _silences.append(None)
+    try:
+        yield
+    finally:
+        _silences.pop()
 
 
 def print_each_once() -> logging.Handler:

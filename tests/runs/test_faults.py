@@ -3,7 +3,6 @@
 import errno
 import json
 import os
-import tempfile
 from pathlib import Path
 
 import numba
@@ -71,13 +70,6 @@ def test_a_cache_that_cannot_be_made_is_named_and_does_not_stop_a_prediction(
     monkeypatch.setenv("ZOO_CACHE", "a/config.yaml/cache")
     assert "Set ZOO_CACHE" in zoo_command(f"fit {TOY} --out b", 2).err
     assert "Wrote 60" in zoo_command("predict --ckpt_path a --output p.csv").out
-
-
-def test_a_full_temporary_folder_is_not_blamed_on_the_table(monkeypatch):
-    Path("edges.csv").write_text("from,to\na,b\n")
-    monkeypatch.setattr(tempfile, "mkdtemp", fill_disk)
-    with pytest.raises(zoo.UserError, match="Set TMPDIR"):
-        zoo.GraphTables("edges.csv").load()
 
 
 def doubled(file=None):

@@ -11,7 +11,7 @@ from torch import Tensor
 from zoo.data.batches import Batches
 from zoo.data.cache import fingerprint
 from zoo.data.loader import Loader, processes
-from zoo.errors import UserError
+from zoo.errors import UserError, some
 from zoo.graph import Graph, GraphInfo, Needs
 from zoo.registry import Part, parameters
 
@@ -128,6 +128,17 @@ class DataModule(Part, LightningDataModule):
 
     def test_dataloader(self) -> Iterable[Graph]:
         return self.batches("test")
+
+    def summary(self) -> list[str]:
+        """After `bind`, what was read from the user's files, in a line or two."""
+        return []
+
+    def split_summary(self, parts: dict[Stage, Tensor]) -> list[str]:
+        names, kind = self.info.label_names, self.info.label_kind
+        what = {"class": "classes", "multilabel": "labels", "value": "targets", None: ""}[kind]
+        labels = f"The {what} are {some(names, 6)} ({len(names):,}). " * bool(names)
+        counts = ", ".join(f"{part.size(-1):,} for {stage}" for stage, part in parts.items())
+        return [f"{labels}The split has {counts}."] if parts else []
 
     def training_labels(self) -> Tensor:
         raise NotImplementedError

@@ -26,12 +26,13 @@ from zoo.data.sampling.storage import map_structure
 from zoo.data.scaling import Scaling
 from zoo.data.source import RawGraph
 from zoo.data.structure_features import Structure
-from zoo.data.tables.reading import Readable, leading_columns, read_table
+from zoo.data.tables.reading import Readable, read_table
+from zoo.data.tables.roles import find_ends
 from zoo.data.tables.table import Dialect
 from zoo.data.units import SplitRule, Units
 from zoo.data.unlabelled_units import ClusterUnits, UnlabelledUnits
 from zoo.data.view import WHOLE, View
-from zoo.errors import UserError, unknown
+from zoo.errors import UserError, some, unknown
 from zoo.graph import Graph, GraphInfo, Needs
 from zoo.notices import tell
 from zoo.ops import lasting
@@ -154,7 +155,7 @@ class OneGraph(DataModule):
     def read_pairs(self, file: Readable) -> PairTable:
         """Pairs to score: their ends come first, and then any relation."""
         table = read_table(file, "pairs", Dialect(), is_id=self.ids.includes)
-        ends = leading_columns(table, 2)
+        ends = find_ends(table, is_id=self.ids.includes)
         later = [*table.columns][[*table.columns].index(ends[1]) + 1 :]
         return PairTable(table, ends, next(iter(later), None))
 
@@ -215,6 +216,19 @@ class OneGraph(DataModule):
         return node_batches(
             self.prepared(WHOLE), nodes, None, replace(self.planned, batch_size=size)
         )
+
+    def summary(self) -> list[str]:
+        source, units = self.source, self.units
+        if source.ids is None:
+            return []
+        graph, types = self.graph_at(units.views["test"]), source.ids.by_type
+        kinds = [f"{len(ids):,} {kind}" for kind, ids in types.items() if len(types) > 1]
+        counts = [f"{source.num_nodes:,} nodes" + (f" ({some(kinds)})" if kinds else "")]
+        counts.append(f"{graph.num_edges:,} edges, counting each direction")
+        if len(relations := self.fitted.get("relations", [])) > 1:
+            counts.append(f"{len(relations):,} relations")
+        parts = getattr(units, "targets", None) or getattr(units, "parts", {})
+        return [f"The graph has {', '.join(counts)}.", *self.split_summary(parts)]
 
     def training_labels(self) -> Tensor:
         return self.units.training_labels(self.graph_at)

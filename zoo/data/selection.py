@@ -11,8 +11,10 @@ from torch import Tensor
 from zoo.data.base import Target
 from zoo.data.ids import TEXT, Ids
 from zoo.data.one_graph import OneGraph
+from zoo.data.tables.identifiers import canonical
+from zoo.data.tables.names import plain_name
 from zoo.data.tables.reading import read_table, with_first_row_as_header
-from zoo.data.tables.table import Dialect, Table, plain_name
+from zoo.data.tables.table import Dialect, Table
 from zoo.errors import UserError, some, unknown
 
 Selection = str | Path | Iterable[object]
@@ -58,6 +60,7 @@ def listed_ids(ids: pa.Array, select: Selection, words: Iterable[str], names: li
         wanted, origin = _id_cells(table, ids, names), table.name
         if pc.index(ids, wanted[0]).as_py() < 0:
             remedy = f" If the file has a header, call its column of ids {names[0]}."
+    wanted = pc.if_else(pc.is_in(wanted, ids), wanted, canonical(wanted))
     if len(absent := wanted.filter(pc.invert(pc.is_in(wanted, ids)))):
         examples = some(absent[:6].to_pylist())
         raise UserError(

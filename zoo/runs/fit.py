@@ -19,7 +19,7 @@ from lightning.pytorch.loggers import WandbLogger
 from zoo.data import DataModule
 from zoo.errors import UserError
 from zoo.files import write_text
-from zoo.notices import log
+from zoo.notices import log, tell
 from zoo.runs.arguments import Option, to_options, values
 from zoo.runs.callbacks import CheckpointIO, EpochBar, Progress, RunFiles
 from zoo.runs.folder import new_folder, refuse_used, sole_writer
@@ -106,6 +106,8 @@ def run(cli: ZooCLI, **wandb_settings: Any) -> Run:
     task.attach(data)
     data.plan(task.needs())
     progress = Progress(task.monitor, config.patience)
+    for line in data.summary():
+        tell(line)
     settings = cli.settings()
     folder = config.out = new_folder(
         config.out, f"{data.title}-{type(task.model).__name__}".lower()

@@ -32,7 +32,13 @@ TRAINER_DEFAULTS = {
     "enable_model_summary": False,
 }
 # Options that came after 0.1.0. While unset they are in no hash, so earlier runs are still found.
-_ADDED_OPTIONS = {"model": ["positive"]}
+_ADDED_OPTIONS = {
+    "Task": ["positive"],
+    "GraphTables": ["edge_format"],
+    "Triples": ["head", "relation", "tail", "node_id"],
+    "SignalTables": ["source", "target"],
+    "GraphPair": ["source", "relation", "target", "node_id", "left_id", "right_id"],
+}
 
 
 def _condensed(message: str, options: Sequence[str]) -> UserError:
@@ -167,8 +173,11 @@ class ZooCLI(LightningCLI):
     def identity(self, sources: dict[str, Any]) -> str:
         """A hash of the settings but for the seed, the plug-ins, and the data, which it loads."""
         settings = self.settings()
-        for slot, names in _ADDED_OPTIONS.items():
+        for slot, part in (("model", self.model), ("data", self.datamodule)):
             given = settings[slot]["init_args"]
+            names = [
+                name for cls in type(part).__mro__ for name in _ADDED_OPTIONS.get(cls.__name__, [])
+            ]
             for name in [name for name in names if given.get(name, "") is None]:
                 del given[name]
         files = [Path(file) for file in settings.pop("plugin", [])]

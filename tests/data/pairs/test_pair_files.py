@@ -46,3 +46,11 @@ def test_attributes_of_no_linked_node_are_told_of_and_a_total_is_refused(caplog)
     assert "left_nodes.csv: 2 ids are in no edge: n1, n2." in caplog.text
     with pytest.raises(zoo.UserError, match="looks like no node"):
         read(left_nodes="id,title\n1,Lyon\n2,Graz\nTotal,\n")
+
+
+def test_an_entity_may_have_attributes_and_no_edge():
+    for number, side in ((1, "l"), (2, "r")):
+        Path(f"rel_triples_{number}").write_text(f"{side}0\tto\t{side}1\n{side}1\tto\t{side}2\n")
+        Path(f"attr_triples_{number}").write_text(f"{side}3\tname\tlone\n{side}0\tname\tfirst\n")
+    Path("ent_links").write_text("".join(f"l{n}\tr{n}\n" for n in range(4)))
+    assert zoo.GraphPair(path=".", attributes=True).source.pairs.size(1) == 4

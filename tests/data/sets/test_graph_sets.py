@@ -127,6 +127,26 @@ class TestMolecules:
         assert "row 5 ('C1CC'), row 7, row 10 ('CC O')" in caplog.text
         assert not {3, 5, 8} & set(torch.cat(list(data.parts.values())).tolist())
 
+    def test_an_sdf_file_gives_its_molecules_and_their_fields(self):
+        from rdkit import Chem
+
+        with Chem.SDWriter("m.sdf") as writer:
+            for number, text in enumerate(SMILES):
+                molecule = Chem.MolFromSmiles(text)
+                molecule.SetProp("activity", str(number))
+                writer.write(molecule)
+        found, plain = zoo.Smiles("m.sdf", label="activity"), pd.DataFrame({"smiles": SMILES})
+        assert torch.equal(found.source.made["sizes"], zoo.Smiles(plain).source.made["sizes"])
+        labels = bound(found, "values").source.read_labels("values").values
+        assert labels[:, 0].tolist() == [*range(len(SMILES))]
+
+    def test_a_second_column_of_molecules_is_used_or_left_out_by_name(self):
+        frame = pd.DataFrame({"smiles": ["CCO", "CCO"], "solvent": ["O", "CC#N"]})
+        with pytest.raises(zoo.UserError, match="solvent holds molecules too"):
+            zoo.Smiles(frame).load()
+        for columns, sizes in (("smiles", [3, 3]), (["smiles", "solvent"], [4, 6])):
+            assert zoo.Smiles(frame, smiles=columns).source.made["sizes"].tolist() == sizes
+
     @pytest.mark.parametrize("header", ["", "structure\n", "SMILES\n"])
     def test_a_bare_list_loses_no_molecule(self, header):
         Path("m.smi").write_text(header + "\n".join(SMILES))

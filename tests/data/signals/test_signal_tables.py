@@ -182,3 +182,47 @@ def test_labelled_windows_that_are_split_by_time_share_no_step():
 def test_a_broken_signal_is_refused(values, edges, options, message):
     with pytest.raises(zoo.UserError, match=message):
         bound(values, edges, **options)
+
+
+DAYS = VALUES.assign(when=pd.date_range("2024-01-01", periods=120))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: saved(DAYS, index=True),
+        lambda: saved(DAYS.rename_axis("id").reset_index()),
+        lambda: saved(DAYS, date_format="%Y%m%d"),
+        lambda: saved(DAYS[::-1].rename(columns={"when": "日期"}), date_format="%Y年%m月%d日"),
+    ],
+)
+def test_counters_and_other_dates_give_the_same_days(make):
+    series = bound(make()).source.series
+    assert torch.equal(series.values[..., 0], torch.tensor(VALUES[NODES].to_numpy()).float())
+    assert (series.dated, series.pace) == (True, 86400)
+
+
+def test_with_no_times_a_blank_row_is_a_missing_step():
+    frame = VALUES[NODES].copy()
+    frame[20:25] = np.nan
+    values = bound(saved(frame)).source.series.values
+    assert values.isnan().all(1).nonzero()[:, 0].tolist() == [*range(20, 25)]
+    assert len(values) == 120
+
+
+@pytest.mark.parametrize(("name", "save"), [("v.npy", np.save), ("v.npz", np.savez)])
+def test_an_array_of_readings(name, save):
+    save(name, values := np.random.default_rng(0).random((60, 12, 3), np.float32))
+    series = bound(name, pd.DataFrame({"from": [0, 10], "to": [1, 11]})).source.series
+    assert torch.equal(
+        series.values, torch.tensor(values[:, [*map(int, series.ids.text.to_pylist())]])
+    )
+
+
+def test_the_ends_are_found_by_their_names_or_named():
+    ends = EDGES.iloc[:, :2].reset_index(drop=True)
+    usual = ends.set_axis(["origin_id", "destination_id"], axis=1).rename_axis("rel_id")
+    own = ends.set_axis(["a", "b"], axis=1).assign(c="s0")[["c", "a", "b"]]
+    expected = edge_list(bound())
+    assert edge_list(bound(edges=saved(usual, index=True))) == expected
+    assert edge_list(zoo.SignalTables(VALUES, own, source="a", target="b")) == expected

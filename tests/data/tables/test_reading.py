@@ -165,7 +165,7 @@ def test_numbers_in_any_spelling(tables, cells, options, expected):
         ({"edges": b"\n\n"}, "edges.csv is empty"),
         ({"edges": "from,to\n"}, "a header but no rows"),
         ({"edges": "absent.csv"}, "no file absent.csv"),
-        ({"edges": "1 2\n2 3\n"}, "--data.separator"),
+        ({"edges": "1/2\n2/3\n"}, "--data.separator"),
         ({"nodes": "a;1,5;2,5\nb;2,5;3,5\n", "edges": EDGES}, "commas or at semicolons"),
         ({"edges": "ann,bob\ncy,di\n"}, "--data.header"),
         ({"edges": "from,to\n1,2\n3,\n"}, "1 of 2 cells are blank: row 3"),
@@ -180,7 +180,7 @@ def test_numbers_in_any_spelling(tables, cells, options, expected):
         ({"nodes": "id,y\n01,a\n2,b\n", "edges": "1,2\n2,3\n", "label": "y"}, "another spelling"),
         ({"nodes": NODES + "Total,9,,,\n", "edges": EDGES}, "'Total', looks like no node"),
         (
-            {"nodes": "id\n1.0\n2\n", "features": '{"1": [0],\n"2": []}', "edges": "1,2\n"},
+            {"nodes": "id\n01\n2\n", "features": '{"1": [0],\n"2": []}', "edges": "1,2\n"},
             "not spelt alike",
         ),
         (column(1, "inf", 2), r"infinite: row 3 \('inf'\)"),
@@ -227,8 +227,7 @@ def test_the_cache_tells_the_same_and_never_serves_a_changed_file(tables, monkey
 
 
 @pytest.mark.parametrize("last", ["end,1", '"two\nlines",1'])
-def test_a_file_that_threads_share_keeps_its_short_rows_and_its_order(last):
-    """DuckDB gives each thread several megabytes."""
+def test_a_long_file_keeps_its_short_rows_and_its_order(last):
     ids = [f"{number:0200}" for number in range(200_000)]
     rows = (text + ",1" * (number % 3 > 0) for number, text in enumerate(ids))
     Path("big.csv").write_text("\n".join(["A title", "", "id,x", *rows, last]))

@@ -66,3 +66,29 @@ def test_a_broken_file_is_refused(text, message):
     Path("facts.tsv").write_text(text)
     with pytest.raises(zoo.UserError, match=message):
         zoo.Triples("facts.tsv").load()
+
+
+NUMBERED = [(str(n), str(n % 3), str(n + 50)) for n in range(50)]
+
+
+def every_fact(data):
+    return set().union(*(facts(bound(data), stage) for stage in ("train", "val", "test")))
+
+
+def test_openkes_count_line_shows_its_order():
+    assert every_fact(zoo.Triples(write("t.txt", NUMBERED, " ", "50\n", (0, 2, 1)))) == {*NUMBERED}
+
+
+def test_a_relation_has_few_values():
+    file = write("t.txt", NUMBERED, " ", order=(0, 2, 1))
+    with pytest.raises(zoo.UserError, match=r"--data.head 0 --data.tail 1 --data.relation 2"):
+        zoo.Triples(file).load()
+    assert every_fact(zoo.Triples(file, head=0, tail=1, relation=2)) == {*NUMBERED}
+
+
+def test_n_triples_lose_only_their_literals(caplog):
+    rows = [tuple(f"<http://a.example/{name}>" for name in row) for row in NUMBERED]
+    lines = [" ".join(row) for row in [*rows, (*rows[0][:2], '"a \\"b\\" c"@en')]]
+    Path("t.nt").write_text("# Facts\n" + "".join(f"{line} .\n" for line in lines))
+    assert every_fact(zoo.Triples("t.nt")) == {*rows}
+    assert "1 triples end in a value" in caplog.text

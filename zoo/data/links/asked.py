@@ -28,7 +28,7 @@ class PairTable:
         relation = self._relations(relations)
         kinds, pairs = list(ids.by_type), torch.full((2, len(self.table)), -1)
         for end, column in enumerate(self.ends):
-            text = self.table.filled(column, "both its ends")
+            text = self.table.filled_ids(column, "both its ends")
             wanted = torch.tensor([(each.end_types or (0, 0))[end] for each in relations])[relation]
             for kind in wanted.unique():
                 pairs[end] = torch.where(wanted == kind, ids.numbers(kinds[kind], text), pairs[end])

@@ -3,6 +3,7 @@
 import csv
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from zoo.data.ids import TEXT
+from zoo.data.tables.cells import vectors as listed_numbers
+from zoo.data.tables.names import plain_name
 from zoo.data.tables.nodes import refuse_footer
-from zoo.data.tables.reading import Readable, leading_columns, read_table
-from zoo.data.tables.table import Dialect, Table, is_id_name, plain_name
+from zoo.data.tables.places import existing
+from zoo.data.tables.reading import Readable, read_table
+from zoo.data.tables.roles import find_ends, find_id
+from zoo.data.tables.table import Column, Dialect, Table
 from zoo.data.tables.triples import triple_columns
 from zoo.errors import UserError, some
 from zoo.notices import tell
@@ -48,41 +53,55 @@ class Known:
     parts: list[list[int]] | None = None
 
 
+class Named(NamedTuple):
+    """The columns that the user has named: of both graphs' edges, their nodes, and the pairs."""
+
+    edges: tuple[Column | None, Column | None, Column | None]
+    node_id: Column | None
+    pairs: tuple[Column | None, Column | None]
+
+
 def read_side(
-    edges: Readable, nodes: Readable | None, vectors: Readable | None, dialect: Dialect, role: str
+    edges: Readable,
+    nodes: Readable | None,
+    vectors: Readable | None,
+    dialect: Dialect,
+    role: str,
+    named: Named,
 ) -> Side:
     """Two columns are an edge's ends, and three a triple. A node's row is all text."""
-    table, names = triple_columns(edges, role, dialect, optional_relation=True)
-    head, tail = (table.filled(names[end], "both its ends") for end in (0, -1))
+    table, names = triple_columns(edges, role, dialect, named.edges, optional_relation=True)
+    tell(f"{table.name}: {len(table):,} rows of {some(map(table.title, names))}.")
+    head, tail = (table.filled_ids(names[end], "both its ends") for end in (0, -1))
     none = pa.repeat(pa.scalar("", TEXT), len(table))
     relation = table.filled(names[1], "a relation") if len(names) == 3 else none
     if nodes is None and vectors is None:
-        return Side((head, relation, tail), none[:0])
+        return Side((head, relation, tail), table.as_ids(table.nodes))
     linked = pc.unique(pa.chunked_array([head, tail]))
-    listed, texts, numbers = [], None, None
+    listed, texts, numbers = [table.as_ids(table.nodes)], None, None
     if nodes is not None:
-        rows, ids, others = _by_id(nodes, f"{role}_nodes", dialect, linked)
+        rows, ids, others = _by_id(nodes, dialect, linked, named.node_id)
         cells = [rows.text(name) for name in others]
         texts = (pa.concat_arrays([ids] * len(cells)), pa.concat_arrays(cells)) if cells else None
         listed.append(ids)
     if vectors is not None:
-        rows, ids, others = _by_id(vectors, f"{role}_vectors", dialect, linked)
-        numbers = (
-            ids,
-            np.nan_to_num(np.array([rows.numbers(name) for name in others], np.float32).T),
-        )
+        rows, ids, others = _by_id(vectors, dialect, linked, named.node_id)
+        values = listed_numbers(rows.text(others[0])) if len(others) == 1 else None
+        values = np.array([rows.numbers(name) for name in others]).T if values is None else values
+        numbers = (ids, np.nan_to_num(values.astype(np.float32)))
         listed.append(ids)
     return Side((head, relation, tail), pa.concat_arrays(listed), texts, numbers)
 
 
-def read_known(file: Readable, dialect: Dialect, sides: list[Side]) -> Known:
+def read_known(file: Readable, dialect: Dialect, sides: list[Side], given: Named) -> Known:
     def is_id(text: str) -> bool:
         return any(pc.index(side.edges[end], text).as_py() >= 0 for side in sides for end in (0, 2))
 
-    table = read_table(file, "pairs", dialect, is_id=is_id)
+    table = read_table(file, "pairs", dialect, [str(name) for name in given.pairs if name], is_id)
+    own = [None if name is None else table.need(name, "It is to hold ids.") for name in given.pairs]
     named = [name for side in SIDES for name in table.columns if plain_name(name).startswith(side)]
     is_named = [plain_name(name)[0] for name in named] == ["l", "r"]
-    return Known(table, named if is_named else leading_columns(table, 2))
+    return Known(table, named if is_named and not any(own) else find_ends(table, own, is_id=is_id))
 
 
 def read_folder(folder: Path, attributes: bool) -> tuple[list[Side], Known, list[Texts | None]]:
@@ -99,7 +118,9 @@ def read_folder(folder: Path, attributes: bool) -> tuple[list[Side], Known, list
             texts = (entity, value)
         listing = folder / f"ent_ids_{number}"
         ids, uris = _columns(listing, 2) if listing.is_file() else (head[:0], head[:0])
-        sides.append(Side((head, relation, tail), ids, texts))
+        # An entity may have attributes and no edge.
+        listed = ids if texts is None else pa.concat_arrays([ids, pc.unique(texts[0])])
+        sides.append(Side((head, relation, tail), listed, texts))
         names.append((ids, uris) if len(ids) else None)
     if is_openea:
         folds = sorted((folder / "721_5fold").glob("[0-9]"))
@@ -126,14 +147,15 @@ def _known(whole: Path | None, splits: list[list[Path | None]] | list[list[Path]
             if file is not None:
                 part[pc.is_in(left, _columns(file, 2)[0]).to_numpy(False)] = number
         parts.append(part.tolist())
-    table = Table(files[0].name, {"0": left, "1": right}, np.arange(1, len(left) + 1), Dialect())
+    table = Table(
+        files[0].name, {"0": left, "1": right}, np.arange(1, len(left) + 1), Dialect(exact_ids=True)
+    )
     return Known(table, ["0", "1"], parts or None)
 
 
 def _columns(file: Path, count: int) -> list[pa.Array]:
     """With tabs, no header and no quoting. What follows a literal's own tab is dropped."""
-    if not file.is_file():
-        raise UserError(f"There is no file {file}.")
+    file = existing(file)
     try:
         options = {"quoting": csv.QUOTE_NONE, "dtype": str, "na_filter": False, "header": None}
         frame = pd.read_csv(file, sep="\t", usecols=range(count), encoding="utf-8-sig", **options)
@@ -143,15 +165,20 @@ def _columns(file: Path, count: int) -> list[pa.Array]:
 
 
 def _by_id(
-    file: Readable, role: str, dialect: Dialect, linked: pa.Array
+    file: Readable, dialect: Dialect, linked: pa.Array, given: Column | None
 ) -> tuple[Table, pa.Array, list[str]]:
-    """The table, its ids, and its other columns. The ids are first, or else named as ids."""
-    table = read_table(file, role, dialect, is_id=lambda text: pc.index(linked, text).as_py() >= 0)
-    names = [*table.columns]
-    names = names[names.index(leading_columns(table, 1)[0]) :]
-    able = (name for name in names if name == names[0] or is_id_name(name))
-    column = next((n for n in able if pc.any(pc.is_in(table.text(n), linked)).as_py()), names[0])
-    ids = table.filled(column, "an id")
+    """The table, its ids, and its other columns."""
+    named = [] if given is None else [str(given)]
+    table = read_table(
+        file, "features", dialect, named, lambda text: pc.index(linked, text).as_py() >= 0
+    )
+    column = (
+        find_id(table, linked=lambda: linked)
+        if given is None
+        else table.need(given, "See --data.node_id.")
+    )
+    names = [name for name in table.columns if not table.is_row_number(name)]
+    ids = table.filled_ids(column, "an id")
     refuse_footer(table, column)
     keys = ids.dictionary_encode().indices.to_numpy()
     table.refuse_repeats(column, keys, "repeats of an id", "Keep one row for each.")

@@ -5,11 +5,11 @@ from typing import Any
 
 from zoo.data.base import Target
 from zoo.data.one_graph import OneGraph
-from zoo.data.pairs.files import read_folder, read_known, read_side
+from zoo.data.pairs.files import Named, read_folder, read_known, read_side
 from zoo.data.pairs.source import PairSource
 from zoo.data.pairs.units import MatchUnits
 from zoo.data.tables.reading import Readable, located
-from zoo.data.tables.table import Dialect
+from zoo.data.tables.table import Column, Dialect, as_in_training
 from zoo.data.units import Units
 from zoo.errors import UserError
 from zoo.options import DropRate, Size
@@ -37,8 +37,14 @@ class GraphPair(OneGraph):
         test_size: The share of the pairs to test on: by default 0.7 of a folder's, as papers do,
             and 0.1 of your own.
         header: Whether the files have a header, where that cannot be seen.
-        separator: What stands between cells, if not a comma, semicolon, tab or bar.
+        separator: What stands between cells, where that cannot be seen.
         encoding: Of the tables, such as `cp1252` or `utf-16`.
+        source: The column of both graphs' tables where an edge starts.
+        relation: That of its relation.
+        target: That where it ends.
+        node_id: The column of ids in the tables of nodes and of vectors.
+        left_id: The column of `pairs` that holds the left ids.
+        right_id: The one that holds the right ids.
     """
 
     def __init__(
@@ -60,6 +66,12 @@ class GraphPair(OneGraph):
         header: bool | None = None,
         separator: str | None = None,
         encoding: str = "utf-8",
+        source: Column | None = None,
+        relation: Column | None = None,
+        target: Column | None = None,
+        node_id: Column | None = None,
+        left_id: Column | None = None,
+        right_id: Column | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(val_size=val_size, test_size=test_size, **kwargs)
@@ -78,6 +90,7 @@ class GraphPair(OneGraph):
         self.pairs, self.names, self.attributes = pairs, names, attributes
         self.directed, self.seeds = directed, seeds
         self.dialect = Dialect(header, separator, encoding)
+        self.named = Named((source, relation, target), node_id, (left_id, right_id))
 
     @property
     def title(self) -> str:
@@ -90,8 +103,11 @@ class GraphPair(OneGraph):
         if self.path is not None:
             sides, known, names = read_folder(self.path.expanduser(), self.attributes)
         else:
-            sides = [read_side(*files, self.dialect, role) for role, files in self.tables.items()]
-            known, names = read_known(self.pairs, self.dialect, sides), [None, None]
+            dialect = as_in_training(self.dialect, getattr(self, "fitted", {}))
+            sides = [
+                read_side(*files, dialect, role, self.named) for role, files in self.tables.items()
+            ]
+            known, names = read_known(self.pairs, dialect, sides, self.named), [None, None]
         typed = any(side.edges[1][0].as_py() for side in sides)
         directed = typed if self.directed is None else self.directed
         return PairSource(sides, known, names if self.names else None, directed)

@@ -113,7 +113,7 @@ class PairSource(RawGraph):
     def _read_pairs(self, known: Known) -> None:
         table, ends = known.table, []
         for kind, column in zip(SIDES, known.columns, strict=True):
-            ends.append(self.ids.numbers(kind, table.filled(column, "both its nodes")))
+            ends.append(self.ids.numbers(kind, table.filled_ids(column, "both its nodes")))
         pairs = torch.stack(ends)
         for kind, column, absent in zip(SIDES, known.columns, (pairs < 0).numpy(), strict=True):
             if absent.mean() > 0.5:

@@ -46,7 +46,7 @@ class TabledSet(RawSet):
         return answers.read(self._cells, label, unknown, target, "graphs")
 
     def own_splits(self) -> dict[Stage, Tensor]:
-        return {} if self.columns.split is None else self._cells.splits(self.columns.split)
+        return self._cells.splits(self.columns.split)
 
     def groups(self) -> Tensor | None:
         return None if self.columns.group is None else self._cells.groups(self.columns.group)

@@ -124,6 +124,11 @@ class GraphSet(DataModule):
         splits.tell_of_small_classes(self.labels, self.parts, "graphs")
         return self.labels.values[self.parts["train"]]
 
+    def summary(self) -> list[str]:
+        graph, count = self._packed.graph, int((self.source.sizes > 0).sum())
+        sizes = f"{graph.num_nodes:,} nodes and {graph.num_edges:,} edges, counting each direction"
+        return [f"The {count:,} graphs have {sizes}.", *self.split_summary(self.parts)]
+
     def supervised(self) -> dict[str, Any]:
         return {"units": "graphs"} | leaks.record(self.source, self.labels, self.parts)
 

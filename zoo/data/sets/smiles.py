@@ -1,10 +1,12 @@
 """The data modules for molecules."""
 
+import re
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 from torch import Tensor
 from torch_geometric import datasets
@@ -18,9 +20,10 @@ from zoo.data.sets import molecules
 from zoo.data.sets.graph_table import GraphColumns, TabledSet
 from zoo.data.sets.module import SPARSE_FROM, SPLITS, GraphSet
 from zoo.data.tables.cells import Decimal
+from zoo.data.tables.names import plain_name
 from zoo.data.tables.options import Columns, listed, texts
 from zoo.data.tables.reading import Readable, content_hash, read_table
-from zoo.data.tables.table import Column, Dialect, Table, plain_name
+from zoo.data.tables.table import Column, Dialect, Table
 from zoo.errors import UserError, some, unknown
 from zoo.files import data_folder
 from zoo.graph import Graph
@@ -32,11 +35,12 @@ _SAMPLE = 50
 
 @register
 class Smiles(GraphSet):
-    """Your own molecules, from a table of SMILES strings. Needs RDKit.
+    """Your own molecules, from a table of SMILES strings or an SDF file. Needs RDKit.
 
     Args:
         path: A table with a row for each molecule.
-        smiles: Its column of SMILES. By default the one that holds them.
+        smiles: Its column of SMILES. By default the one that holds them. A list of columns, such as
+            a solute's and a solvent's, makes one graph of each row's molecules.
         label: The column to predict, or a list of them. A blank is an unknown label.
         id: A column that names the molecules in predictions. By default their SMILES.
         graph_features: Other columns to use, such as a temperature. By default none.
@@ -44,7 +48,7 @@ class Smiles(GraphSet):
         split: `scaffold`, `random`, `kfold`, `group`, or a column that says train, val or test.
         group: Molecules with the same value here stay in the same part of the split.
         header: Whether the file has a header, where that cannot be seen.
-        separator: What stands between cells, if not a comma, semicolon, tab or bar.
+        separator: What stands between cells, where that cannot be seen.
         encoding: Of the file, such as `cp1252` or `utf-16`.
         decimal: The decimal mark, where `1,234` could be read in two ways.
         descriptors: Give each atom its molecule's logP, weight, polar surface and the like.
@@ -53,7 +57,7 @@ class Smiles(GraphSet):
     def __init__(
         self,
         path: Readable,
-        smiles: Column | None = None,
+        smiles: Columns = None,
         label: Columns = None,
         id: Column | None = None,
         graph_features: Columns = None,
@@ -86,12 +90,20 @@ class Smiles(GraphSet):
         return [content_hash(self.path)]
 
     def load(self) -> "Molecules":
-        named = [str(name) for name in ("smiles", self.smiles, self.id) if name is not None]
+        named = [
+            str(name) for name in ("smiles", *listed(self.smiles), self.id) if name is not None
+        ]
         is_molecule = lambda text: molecules.parse(text) is not None  # noqa: E731
         table = read_table(
             self.path, "molecules", self.dialect, named + self.columns.named, is_molecule
         )
-        return Molecules(table, self.smiles, self.id, self.columns, self.descriptors)
+        chosen: list[Column] = listed(self.smiles)
+        if not chosen:
+            chosen = [_smiles_column(table)]
+            # A trained model reads what it was trained on.
+            if not getattr(self, "fitted", None):
+                _refuse_second(table, str(chosen[0]), [*self.columns.named, *listed(self.id)])
+        return Molecules(table, chosen, self.id, self.columns, self.descriptors)
 
 
 @register
@@ -121,7 +133,7 @@ class MoleculeNet(GraphSet):
         table = read_table(Path(dataset.raw_paths[0]), "molecules", Dialect(header=True))
         *_, smiles, labels = datasets.MoleculeNet.names[self.name]
         columns = GraphColumns(listed([*table.columns][labels]), None, None, None, [])
-        return Molecules(table, smiles, None, columns, self.descriptors, in_published_order=True)
+        return Molecules(table, [smiles], None, columns, self.descriptors, in_published_order=True)
 
 
 class _Download(datasets.MoleculeNet):  # type: ignore[misc]
@@ -138,23 +150,25 @@ class Molecules(TabledSet):
     def __init__(
         self,
         table: Table,
-        smiles: Column | None,
+        smiles: list[Column],
         names: Column | None,
         columns: GraphColumns,
         descriptors: bool,
         in_published_order: bool = False,
     ) -> None:
         self.table, self.columns, self.in_published_order = table, columns, in_published_order
-        column = (
-            _smiles_column(table) if smiles is None else table.need(smiles, "See --data.smiles.")
-        )
+        column, *others = (table.need(name, "See --data.smiles.") for name in smiles)
+        titles = some(map(table.title, [column, *others]))
+        tell(f"{table.name}: {len(table):,} rows, with molecules in {titles}.")
         self.smiles, self.smiles_column = table.text(column), column
-        strings = self.smiles.to_pylist()
-        self.identity = fingerprint("\n".join(text or "" for text in strings))
-        molecules.rdkit()
-        self.made = cached(
-            lambda: molecules.featurise(strings), self.identity, version("rdkit"), "molecules"
-        )
+        self.parts = [table.text(name) for name in (column, *others)]
+        if others:
+            dot = pa.scalar(".", TEXT)
+            self.smiles = pc.binary_join_element_wise(*self.parts, dot, null_handling="skip")
+        self.identity, self.made = _featurised(self.smiles)
+        if others:
+            # A solvent's rings must not decide the split.
+            self.made["scaffolds"] = _featurised(self.parts[0])[1]["scaffolds"]
         self.sizes, self.twins = self.made["sizes"], self.made["twins"]
         # A molecule is the same under any name, and in any spelling.
         self.ids = Ids({"": pa.array(self.twins.numpy()).cast(TEXT)})
@@ -196,19 +210,65 @@ class Molecules(TabledSet):
         made = self.made
         whole = made["descriptors"].repeat_interleave(self.sizes[self.sizes > 0], 0)
         x = side_by_side(
-            [made["x"], *[whole] * self.descriptors, *self.graph_features(fitted, training)],
+            [
+                made["x"],
+                *[whole] * self.descriptors,
+                *self._origins(),
+                *self.graph_features(fitted, training),
+            ],
             sparse_from=SPARSE_FROM,
         )
         return Graph(x, made["edge_index"], made["edge_attr"], num_nodes=len(training))
 
+    def _origins(self) -> list[Tensor]:
+        """With several columns of molecules, which of them each atom is from."""
+        if len(self.parts) == 1:
+            return []
+        sizes = torch.stack([_featurised(part)[1]["sizes"] for part in self.parts], 1)[
+            self.sizes > 0
+        ]
+        return [
+            torch.eye(len(self.parts)).repeat(len(sizes), 1).repeat_interleave(sizes.flatten(), 0)
+        ]
+
+
+def _featurised(smiles: pa.Array) -> tuple[str, dict[str, Any]]:
+    """A hash of the molecules, and their graphs."""
+    molecules.rdkit()
+    strings = smiles.to_pylist()
+    identity = fingerprint("\n".join(text or "" for text in strings))
+    return identity, cached(
+        lambda: molecules.featurise(strings), identity, version("rdkit"), "molecules"
+    )
+
+
+def _atom_counts(table: Table, name: str) -> list[int]:
+    """Of its first cells, if most are molecules."""
+    cells = (
+        table.text(name).drop_null()[:_SAMPLE].to_pylist()
+        if table.columns[name].type == TEXT
+        else []
+    )
+    counts = [found.GetNumAtoms() for cell in cells if (found := molecules.parse(cell)) is not None]
+    return counts if 2 * len(counts) > len(cells) else []
+
+
+def _refuse_second(table: Table, first: str, taken: list[Column]) -> None:
+    """It may be a solvent to read, or a product that gives the answer away."""
+    derived = re.compile("(?i)scaffold|murcko|canonical|isomeric|core|fragment|name")
+    for name in [name for name in table.columns if name not in (first, *map(table.find, taken))][
+        :50
+    ]:
+        if not derived.search(name) and max(_atom_counts(table, name), default=0) > 2:
+            raise UserError(
+                f"{table.name}: {name} holds molecules too. To read both, give --data.smiles "
+                f"'[{first}, {name}]'; to leave it out, --data.smiles {first}"
+            )
+
 
 def _smiles_column(table: Table) -> str:
-    def holds_molecules(name: str) -> bool:
-        cells = table.text(name).drop_null()[:_SAMPLE].to_pylist()
-        return 2 * sum(molecules.parse(cell) is not None for cell in cells) > len(cells)
-
     called = [name for name in table.columns if "smiles" in plain_name(name)]
-    found = called or [name for name in table.columns if holds_molecules(name)]
+    found = called or [name for name in table.columns if _atom_counts(table, name)]
     if len(found) != 1:
         could = f"{' or '.join(found)} could" if found else "No column seems to"
         raise UserError(f"{table.name}: {could} hold the molecules. Name one with --data.smiles.")

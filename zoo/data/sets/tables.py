@@ -1,8 +1,7 @@
 """Many graphs from a user's tables."""
 
-import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,24 +17,21 @@ from zoo.data.ids import Ids
 from zoo.data.scaling import side_by_side
 from zoo.data.sets.graph_table import GraphColumns, TabledSet
 from zoo.data.sets.module import SPLITS, GraphSet
+from zoo.data.tables.answers import split_columns
 from zoo.data.tables.cells import Decimal
 from zoo.data.tables.columns import Kind, encode_columns, fit_columns
 from zoo.data.tables.edges import edge_set
+from zoo.data.tables.names import plain_name, stem
 from zoo.data.tables.options import Columns, listed, texts
-from zoo.data.tables.reading import Readable, content_hash, leading_columns, read_table
-from zoo.data.tables.table import Column, Dialect, Table, plain_name
-from zoo.errors import UserError
+from zoo.data.tables.reading import Readable, content_hash, read_table
+from zoo.data.tables.roles import find_ends, find_id
+from zoo.data.tables.table import Column, Dialect, Table
+from zoo.errors import UserError, some
 from zoo.graph import Graph
 from zoo.notices import tell
 from zoo.ops import dense
 from zoo.registry import register
 
-_USUAL = {
-    "graph_id": re.compile("graph(id)?"),
-    "node_id": re.compile("node(id)?"),
-    "source": re.compile("source|src|from"),
-    "target": re.compile("target|dst|to"),
-}
 _REPEATS = ("repeats of an id", "Keep one row for each.")
 
 
@@ -75,7 +71,7 @@ class GraphSetTables(GraphSet):
         split: `random`, `kfold`, `group`, or a column that says train, val or test.
         group: Graphs with the same value here stay in the same part of the split.
         header: Whether the files have a header, where that cannot be seen.
-        separator: What stands between cells, if not a comma, semicolon, tab or bar.
+        separator: What stands between cells, where that cannot be seen.
         encoding: Of the files, such as `cp1252` or `utf-16`.
         decimal: The decimal mark, where `1,234` could be read in two ways.
         day_first: Whether `01/02/2024` is in February.
@@ -144,7 +140,7 @@ class TableSet(TabledSet):
         named = [str(name) for name in layout.ids.values() if name is not None]
         self.table = read_table(files["graphs"], "graphs", layout.dialect, named + columns.named)
         self.graph_id = self._id_columns(self.table, None)[0]
-        self.ids = Ids({"": self.table.filled(self.graph_id, "a graph's id")})
+        self.ids = Ids({"": self.table.filled_ids(self.graph_id, "a graph's id")})
         keys = self.ids.text.dictionary_encode().indices.to_numpy()
         self.table.refuse_repeats(self.graph_id, keys, *_REPEATS)
         tables = {
@@ -183,20 +179,43 @@ class TableSet(TabledSet):
         found = [None if name is None else table.need(name, "It holds ids.") for name in given]
         if found[0] is None and graph_id is not None and not graph_id.isdigit():
             found[0] = table.find(graph_id)
-        for place, option in enumerate(("graph_id", *options)):
-            usual = (name for name in table.columns if _USUAL[option].fullmatch(plain_name(name)))
-            found[place] = found[place] or next((name for name in usual if name not in found), None)
-        left = (name for name in leading_columns(table, len(found)) if name not in found)
-        return [name or next(left) for name in found]
+        if found[0] is None:
+            usual = (name for name in table.columns if stem(name) == "graph" and name not in found)
+            rest = (
+                name
+                for name in table.columns
+                if name not in found and not table.is_row_number(name)
+            )
+            found[0] = next(usual, None) or (
+                next(rest, None) if options else find_id(table, self._answers(table))
+            )
+        others = replace(table, columns={k: x for k, x in table.columns.items() if k != found[0]})
+        if len(others.columns) < len(options):
+            raise UserError(
+                f"{table.name} needs a graph's id, and then the {' and the '.join(options)}."
+            )
+        if len(options) == 2:
+            found[1:] = find_ends(others, found[1:])
+        elif options and found[1] is None:
+            # A node's id may repeat in other graphs, so only its name or its place tells.
+            rest = (name for name in others.columns if not table.is_row_number(name))
+            usual = (name for name in others.columns if plain_name(name) in ("node", "nodeid"))
+            found[1] = next(usual, None) or next(rest, next(iter(others.columns)))
+        titles = some(table.title(str(name)) for name in found)
+        tell(f"{table.name}: {len(table):,} rows, with their ids in {titles}.")
+        return [*map(str, found)]
+
+    def _answers(self, table: Table) -> list[str | None]:
+        return [*map(table.find, self.columns.label)]
 
     def _join(self) -> None:
         """Nodes are numbered by graph and then by id, whatever the order of the rows."""
         graph, *ends = self.edge_ids
-        names = [self.edges.filled(column, "both its ends") for column in ends]
+        names = [self.edges.filled_ids(column, "both its ends") for column in ends]
         owners = [self._owners(self.edges, graph)] * 2
         if self.nodes is not None:
             self.node_ids = self._id_columns(self.nodes, self.graph_id, "node_id")
-            names.append(self.nodes.filled(self.node_ids[1], "a node's id"))
+            names.append(self.nodes.filled_ids(self.node_ids[1], "a node's id"))
             owners.append(self._owners(self.nodes, self.node_ids[0]))
         distinct = pc.unique(pa.chunked_array(names)).sort()
         keys = [
@@ -217,7 +236,7 @@ class TableSet(TabledSet):
         )
 
     def _owners(self, table: Table, column: str) -> Any:
-        owners = self.ids.numbers("", table.filled(column, "a graph's id")).numpy()
+        owners = self.ids.numbers("", table.filled_ids(column, "a graph's id")).numpy()
         if (owners < 0).any():
             remedy = "Mend them, or name the column with --data.graph_id."
             raise table.fault(column, owners < 0, f"no graph of {self.table.name}", remedy)
@@ -236,6 +255,7 @@ class TableSet(TabledSet):
                 for name, kind in self.layout.kinds.items()
                 if (found := table.find(name))
             }
+            barred |= {*split_columns(table)}
             names = [name for name in table.columns if name not in barred]
             fitted[role] = fit_columns(
                 table.take(pa.array(training.nonzero()[:, 0].numpy())), names, kinds

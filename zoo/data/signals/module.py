@@ -40,6 +40,7 @@ class SignalTables(DataModule):
     Args:
         values: A wide table, with a row for each step and a column for each node; several of those
             by channel, `{speed: FILE, flow: FILE}`; or a long one, with a row for each reading.
+            Or a `.npy` or `.npz` array of steps, nodes and perhaps channels.
         edges: A list of edges between those nodes, or an adjacency matrix. A matrix with no ids
             follows the order in which `values` first gives the nodes.
         window: How many steps a model reads.
@@ -67,10 +68,12 @@ class SignalTables(DataModule):
         test_size: The share to test on.
         batch_size: How many windows a step takes.
         header: Whether `values` has a header, where that cannot be seen.
-        separator: What stands between cells, if not a comma, semicolon, tab or bar.
+        separator: What stands between cells, where that cannot be seen.
         encoding: Of the files, such as `cp1252` or `utf-16`.
         decimal: The decimal mark, where `1,234` could be read in two ways.
         day_first: Whether `01/02/2024` is in February.
+        source: The column of a list of edges where one starts.
+        target: That where it ends.
     """
 
     def __init__(
@@ -103,6 +106,8 @@ class SignalTables(DataModule):
         encoding: str = "utf-8",
         decimal: Decimal | None = None,
         day_first: bool | None = None,
+        source: Column | None = None,
+        target: Column | None = None,
     ) -> None:
         super().__init__()
         self.keys = {
@@ -134,6 +139,7 @@ class SignalTables(DataModule):
             Dialect(header, separator, encoding, decimal, day_first),
         )
         self.edges, self.weight, self.directed = edges, weight, directed
+        self.ends = (source, target)
         self.window, self.horizon, self.stride, self.period = window, horizon, stride, period
         self.forecast, self.split_index = texts(forecast), split_index
         self.sizes, self.batch_size = (val_size, test_size), batch_size
@@ -147,7 +153,7 @@ class SignalTables(DataModule):
 
     @cached_property
     def source(self) -> Signals:
-        network = Network(self.edges, self.weight, self.directed, self.layout.dialect)
+        network = Network(self.edges, self.ends, self.weight, self.directed, self.layout.dialect)
         series = read_series(self.layout, network.mentions, self.window + self.horizon)
         return Signals(series, network.graph(series.ids))
 
@@ -231,6 +237,14 @@ class SignalTables(DataModule):
             return self.answers[self.parts["train"] - 1]
         spread: Tensor = self.fitted["signals"]["spread"]
         return spread[:, self.answers]
+
+    def summary(self) -> list[str]:
+        (steps, nodes, channels), graph = self.source.series.values.shape, self.source.graph
+        counts = f"{steps:,} steps of {nodes:,} nodes and {channels} channels"
+        return [
+            f"The signal has {counts}, on {graph.num_edges:,} edges, counting each direction.",
+            *self.split_summary(self.parts),
+        ]
 
     def supervised(self) -> dict[str, Any]:
         return {"units": "steps", "steps": self._step_keys(STAGES[:2])}

@@ -1,5 +1,6 @@
 """Reads the fixed graph: a list of edges or an adjacency matrix."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,26 +12,34 @@ import scipy.sparse
 import torch
 
 from zoo.data.ids import TEXT, Ids
+from zoo.data.tables.edge_lists import only_edges, read_edges
 from zoo.data.tables.edges import edge_set
-from zoo.data.tables.matrices import is_matrix, read_matrix
-from zoo.data.tables.reading import Readable, leading_columns, read_table, with_first_row_as_header
+from zoo.data.tables.header import names_ends
+from zoo.data.tables.matrices import is_array, read_matrix
+from zoo.data.tables.reading import Readable, read_table, with_first_row_as_header
+from zoo.data.tables.roles import find_ends
 from zoo.data.tables.table import Column, Dialect, Table
 from zoo.errors import UserError, some
 from zoo.graph import Graph
-from zoo.notices import tell
+from zoo.notices import tell, unsaid
 
 
 class Network:
     """A square table with a row for each node is a matrix. Anything else is a list of edges."""
 
     def __init__(
-        self, file: Readable, weight: Column | None, directed: bool, dialect: Dialect
+        self,
+        file: Readable,
+        ends: Sequence[Column | None],
+        weight: Column | None,
+        directed: bool,
+        dialect: Dialect,
     ) -> None:
-        self.weight, self.directed = weight, directed
-        self.matrix = read_matrix(file) if isinstance(file, Path) and is_matrix(file) else None
+        self.ends, self.weight, self.directed = ends, weight, directed
+        self.matrix = read_matrix(file) if isinstance(file, Path) and is_array(file) else None
         if self.matrix is None:
-            self.table = read_table(file, "edges", replace(dialect, header=False))
-            leading = [self.table.text(column) for column in [*self.table.columns][:3]]
+            self.file, self.table = file, read_table(file, "edges", replace(dialect, header=False))
+            leading = [self.table.ids(column) for column in [*self.table.columns][:4]]
             self._mentioned = set(pc.unique(pa.chunked_array(leading)).to_pylist())
 
     def mentions(self, text: str) -> bool:
@@ -40,17 +49,32 @@ class Network:
         if self.matrix is not None:
             return _from_matrix(self.matrix.name, self.matrix.values, ids.given, ids.given, ids)
         table, nodes = self.table, len(ids)
-        first = [table.text(column)[0].as_py() for column in table.columns]
+        if not len(table):
+            return self._edge_list(table, ids)
+        first = [table.ids(column, slice(1))[0].as_py() for column in table.columns]
         is_square = {len(table), len(first)} <= {nodes, nodes + 1}
         # With three nodes or fewer, a list can have the same shape.
         second = table.text([*table.columns][min(1, len(first) - 1)])[1:].drop_null().to_pylist()
         is_list = nodes <= 3 and second and all(map(ids.includes, second))
-        if is_square and not is_list:
+        if (
+            is_square
+            and not is_list
+            and not names_ends(first if table.is_headless else [*table.columns])
+        ):
             return self._table_matrix(table, ids)
         if len(first) > 8 and abs(len(first) - len(table)) <= 1:
             raise UserError(
                 f"{table.name} is a matrix of {len(table):,} rows, for {nodes:,} nodes."
             )
+        with unsaid():
+            listed = (
+                read_edges(self.file, table.dialect, head_only=True)
+                if table.is_headless and len(first) > 2
+                else table
+            )
+        if table.is_headless and not listed.is_headless:
+            # An adjacency list.
+            return self._edge_list(read_edges(self.file, table.dialect), ids)
         is_header = table.is_headless and not any(ids.includes(cell or "") for cell in first[:2])
         return self._edge_list(with_first_row_as_header(table) if is_header else table, ids)
 
@@ -77,10 +101,16 @@ class Network:
     def _edge_list(self, table: Table, ids: Ids) -> Graph:
         given = self.weight
         weight = table.find("weight") if given is None else table.need(given, "See --data.weight.")
-        others = {name: column for name, column in table.columns.items() if name != weight}
-        columns = leading_columns(replace(table, columns=others), 2)
+        others = [name for name in table.columns if name != weight]
+        own = [None if name is None else table.need(name, "It is an end.") for name in self.ends]
+        columns = find_ends(table, own, [weight], is_id=ids.includes)
+        table, (source, target) = (
+            only_edges(table, columns, ids.includes),
+            map(table.title, columns),
+        )
+        tell(f"{table.name}: {len(table):,} rows of edges, from {source} to {target}.")
         ends = torch.stack(
-            [ids.numbers("", table.filled(each, "both its ends")) for each in columns], 1
+            [ids.numbers("", table.filled_ids(each, "both its ends")) for each in columns], 1
         )
         for column, absent in zip(columns, (ends < 0).T.numpy(), strict=True):
             if absent.any():

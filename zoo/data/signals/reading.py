@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -11,19 +12,19 @@ import torch
 
 from zoo.data.ids import TEXT, Ids
 from zoo.data.signals.series import Grid, Series, empty_values, regular_grid
-from zoo.data.tables.cells import date_readings, plain_numbers, without_missing
+from zoo.data.tables.cells import date_readings, packed_dates, plain_numbers, without_missing
+from zoo.data.tables.matrices import is_array, read_array
+from zoo.data.tables.names import is_counter_name, is_id_name, plain_name
 from zoo.data.tables.reading import Readable, read_table, with_first_row_as_header
-from zoo.data.tables.table import Column, Dialect, Table, plain_name
-from zoo.errors import UserError, some
+from zoo.data.tables.table import Column, Dialect, Table
+from zoo.errors import UserError, some, unknown
 from zoo.notices import tell
 from zoo.ops.dispatch import Array
 
 _TIME_NAME = re.compile(
-    r"time(stamp|step|point)?|date(time)?|ts|t|step|frame|day|week|month|year|unnamed:?0|index"
+    r"time(stamp|step|point)?|date(time)?|ts|t|step|frame|day|week|month|year|时间|日期"
 )
-_NODE_NAME = re.compile(r"(node|sensor|station|site|joint|detector)(id|name)?|id")
-# Unix seconds from 1990 to 2100.
-_UNIX = (6.3e8, 4.1e9)
+_NODE_NAME = re.compile(r"(node|sensor|station|site|joint|detector|entity)(id|name)?|id")
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ def read_series(layout: SignalLayout, is_node: Callable[[str], bool], longest_ga
 
 
 def _read(layout: SignalLayout, name: str, is_node: Callable[[str], bool], gap: int) -> Series:
+    if isinstance(file := layout.files[name], Path) and is_array(file):
+        return _from_array(file, name, layout)
     named = [layout.time, layout.node, *layout.channels, *layout.reserved]
     given = [str(each) for each in named if each is not None]
     table = read_table(layout.files[name], "values", layout.dialect, given)
@@ -71,9 +74,16 @@ def _read(layout: SignalLayout, name: str, is_node: Callable[[str], bool], gap: 
     reserved = [table.need(column, "") for column in layout.recording + layout.ignore]
     reserved += [found for column in layout.answers if (found := table.find(column))]
     free = [column for column in table.columns if column not in reserved]
-    time = _time_column(table, layout.time, [column for column in free if not is_node(column)])
-    free = [column for column in free if column != time]
+    others = [column for column in free if not is_node(column)]
+    counters = [column for column in others if _is_counter(table, column)]
+    time = _time_column(table, layout.time, [c for c in others if c not in counters], counters)
+    free = [column for column in free if column != time and column not in counters]
     node = _node_column(table, layout.node, free)
+    if node is not None:
+        free = [column for column in free if column == node or not is_id_name(column)]
+    roles = [f"the time in {table.title(time)}" if time else "no time"]
+    roles.append(f"the nodes in {table.title(node)}" if node else "a column for each node")
+    tell(f"{table.name}: {len(table):,} rows, with {' and '.join(roles)}.")
     words = [c for c in free if c != node and not is_node(c) and table.numbers(c, False) is None]
     if words and not layout.channels:
         tell(f"{table.name}: {some(words)}: not used, since they hold no numbers.")
@@ -94,7 +104,6 @@ def _read(layout: SignalLayout, name: str, is_node: Callable[[str], bool], gap: 
         if (differs := pc.not_equal(text, text.take(rows[grid.step])).to_numpy(False)).any():
             raise table.fault(column, differs, "unlike another of their step", "Give a step one.")
     kept = replace(table, columns={column: table.columns[column] for column in reserved})
-    start = float(grid.clock.min())
     return Series(
         values,
         ids,
@@ -102,8 +111,41 @@ def _read(layout: SignalLayout, name: str, is_node: Callable[[str], bool], gap: 
         torch.from_numpy(grid.recording),
         torch.from_numpy(grid.clock),
         grid.pace,
-        time is not None and (_holds_dates(table, time) or _UNIX[0] < start < _UNIX[1]),
+        time is not None and table.is_dated(time),
         kept.take(pa.array(rows, mask=rows == len(table))),
+    )
+
+
+def _from_array(file: Path, name: str, layout: SignalLayout) -> Series:
+    """`[steps, nodes]` or `[steps, nodes, channels]`, whose nodes and channels count from 0."""
+    given = np.asarray(read_array(file))
+    if given.ndim not in (2, 3) or given.dtype.kind not in "fiub" or np.isinf(given).any():
+        raise UserError(
+            f"{file.name} must hold finite numbers by step, node and perhaps channel. It has the "
+            f"shape {given.shape}, of {given.dtype}."
+        )
+    given = given[:, :, None] if given.ndim == 2 else given
+    steps, known = len(given), [*map(str, range(given.shape[2]))]
+    for channel in {*map(str, layout.channels)} - {*known}:
+        raise unknown(f"channel of {file.name} called", channel, known)
+    channels = [*map(str, layout.channels)] or known
+    nodes = Ids.counting(given.shape[1]).text
+    values = empty_values(steps, len(nodes), len(channels))
+    values.numpy()[:] = given[:, pc.sort_indices(nodes).to_numpy()][:, :, [*map(int, channels)]]
+    names = (
+        [f"{name} {channel}".strip() for channel in channels]
+        if len(known) > 1
+        else [name or "value"]
+    )
+    return Series(
+        values,
+        Ids({"": nodes.sort()}, tuple(nodes.to_pylist())),
+        tuple(names),
+        torch.zeros(steps, dtype=torch.long),
+        torch.arange(steps).double(),
+        1.0,
+        False,
+        Table(file.name, {}, np.arange(1, steps + 1), layout.dialect),
     )
 
 
@@ -135,7 +177,7 @@ def _wide(
 def _long(
     table: Table, node: str, columns: list[str], grid: Grid
 ) -> tuple[Ids, list[str], torch.Tensor]:
-    text = table.filled(node, "a node")
+    text = table.filled_ids(node, "a node")
     ids = Ids({"": pc.unique(text).sort()}, tuple(pc.unique(text).to_pylist()))
     nodes: Array = ids.numbers("", text).numpy()
     remedy = "Keep one. For several recordings, name --data.subject."
@@ -172,24 +214,44 @@ def _starts_with_ids(table: Table, is_node: Callable[[str], bool]) -> bool:
 
 
 def _holds_dates(table: Table, column: str) -> bool:
-    return bool(date_readings(without_missing(table.text(column)[:50]), table.dialect.day_first))
+    text = without_missing(table.text(column, slice(50)))
+    return (
+        bool(date_readings(text, table.dialect.day_first)) or packed_dates(text, False) is not None
+    )
+
+
+def _is_counter(table: Table, column: str) -> bool:
+    """A row's number or id, which is no reading and, beside a time, no time."""
+    if table.is_row_number(column):
+        return True
+    is_named = is_counter_name(column) or is_id_name(column)
+    return (
+        is_named and len(table) > 2 and table.counts_rows(column) and not table.has_repeats(column)
+    )
 
 
 def _counts_evenly(table: Table, column: str) -> bool:
     """As a row's number does, or a spreadsheet's serial date."""
     values = plain_numbers(table.text(column))
-    if values is None or not (np.diff(values) >= 0).all() or len(np.unique(values)) < 10:
+    if (
+        values is None
+        or not ((np.diff(values) >= 0).all() or (np.diff(values) <= 0).all())
+        or len(np.unique(values)) < 10
+    ):
         return False
     steps = np.diff(np.unique(values))
     return bool(np.isclose(steps, np.median(steps), rtol=0.01).mean() > 0.9)
 
 
-def _time_column(table: Table, given: Column | None, free: list[str]) -> str | None:
+def _time_column(
+    table: Table, given: Column | None, free: list[str], counters: list[str]
+) -> str | None:
     if given is not None:
         return table.need(given, "See --data.time.")
     found = [column for column in free[:5] + free[5:][-2:] if _holds_dates(table, column)]
     found = found or [column for column in free if _TIME_NAME.fullmatch(plain_name(column))]
     found = found or [column for column in free[:1] if _counts_evenly(table, column)]
+    found = found or counters[:1]
     if len(found) > 1:
         raise UserError(
             f"{table.name}: the time could be {' or '.join(found)}. Name it with --data.time, and "

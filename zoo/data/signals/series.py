@@ -86,7 +86,7 @@ def regular_grid(table: Table, column: str | None, recording: Array, longest_gap
     """Rows are put in order, and gaps become empty steps: at most `longest_gap`, since no window
     can tell a longer one from that."""
     if column is None:
-        clock = pd.Series(recording).groupby(recording).cumcount().to_numpy(float)
+        clock = _counted_steps(table, recording)
     else:
         clock = np.asarray(table.times(column))
         if (blank := np.isnan(clock)).any():
@@ -118,6 +118,16 @@ def regular_grid(table: Table, column: str | None, recording: Array, longest_gap
     starts, origin = lengths.cumsum() - lengths, np.repeat(np.arange(len(lengths)), lengths)
     filled = moments.imag[origin] + (np.arange(len(origin)) - starts[origin]) * pace
     return Grid(starts[moment], moments.real[origin].astype(np.int64), filled, pace)
+
+
+def _counted_steps(table: Table, recording: Array) -> Array:
+    """Each row is a step, and so is a blank one between two rows of a recording."""
+    lines = np.diff(table.rows - np.searchsorted(table.skipped, table.rows), prepend=0)
+    # Some programs leave a blank line after every row.
+    blanks = np.maximum(lines // lines[1:].min(initial=lines.max()) - 1, 0)
+    steps = 1 + blanks * (np.diff(recording, prepend=-1) == 0)
+    clock: Array = pd.Series(steps).groupby(recording).cumsum().to_numpy(float) - 1
+    return clock
 
 
 def empty_values(steps: int, nodes: int, channels: int) -> Tensor:

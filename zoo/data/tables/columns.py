@@ -1,5 +1,7 @@
 """Turns a table's columns into features. What is fitted is kept as tensors and builtins."""
 
+import functools
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,9 +14,11 @@ import scipy.sparse
 import torch
 
 from zoo.data.ids import TEXT
-from zoo.data.tables.cells import folded, without_missing
-from zoo.data.tables.table import Table, is_id_name
-from zoo.errors import some
+from zoo.data.tables.cells import folded, packed_dates, vectors, without_missing
+from zoo.data.tables.identifiers import loosely, rounded
+from zoo.data.tables.names import is_id_name
+from zoo.data.tables.table import Table
+from zoo.errors import UserError, some
 from zoo.notices import tell
 from zoo.ops.dispatch import Array
 
@@ -35,6 +39,11 @@ def fit_columns(table: Table, names: Sequence[str], kinds: dict[str, Kind]) -> l
     """How to encode each column that is of use. Tells what it made of every one."""
     states, made = [], defaultdict(list)
     for name in names:
+        if name not in kinds and (rows := _vectors(table, name)) is not None:
+            found = [(n, fit_numbers(column)[0]) for n, column in enumerate(rows.T)]
+            states += [{"name": name, "place": (n, rows.shape[1]), **it} for n, it in found if it]
+            made[f"a list of {rows.shape[1]:,} numbers"].append(name)
+            continue
         state, description = _fit(table, name, kinds.get(name))
         made[description].append(name)
         if state:
@@ -47,15 +56,20 @@ def fit_columns(table: Table, names: Sequence[str], kinds: dict[str, Kind]) -> l
 
 def encode_columns(table: Table, states: Sequence[State]) -> list[Any]:
     """A dense or a sparse block for each state. Columns are found by name, in any order."""
-    blocks = []
+    blocks, listed = [], functools.lru_cache(1)(functools.partial(_vectors_of_width, table))
     for state in states:
         name = table.need(state["name"], "The model was trained with it.")
-        if state["kind"] == "number":
+        if "place" in state:
+            place, width = state["place"]
+            blocks.append(encode_numbers(listed(name, width)[:, place], state))
+        elif state["kind"] == "number":
             blocks.append(encode_numbers(table.numbers(name), state))
         elif state["kind"] == "date":
-            blocks.append(_encode_dates(table.times(name), state))
+            blocks.append(_encode_dates(_as_dated(table, name, state), state))
         elif state["kind"] == "category":
-            blocks.append(_one_hot(_categories(table, name), state["categories"]))
+            blocks.append(
+                _one_hot(_as_known(table, name, state["categories"]), state["categories"])
+            )
         else:
             blocks.append(_encode_text(table.text(name), state))
     return blocks
@@ -75,17 +89,80 @@ def feature_names(fitted: dict[str, Any], width: int) -> list[str]:
     return names + [f"feature {number}" for number in range(len(names), width)]
 
 
+def _vectors(table: Table, name: str) -> Array | None:
+    return vectors(without_missing(table.text(name))) if _may_be_lists(table, name) else None
+
+
+def _may_be_lists(table: Table, name: str) -> bool:
+    column = table.columns[name]
+    first = next(filter(None, column[:50].to_pylist()), "") if column.type == TEXT else ""
+    return column.type == TEXT and (not first or bool(re.search(r"\d\.?[\s,;|]+[-+.\d]", first)))
+
+
+def _vectors_of_width(table: Table, name: str, width: int) -> Array:
+    text = without_missing(table.text(name))
+    rows = np.full((len(text), width), np.nan) if text.null_count == len(text) else vectors(text)
+    if rows is None or rows.shape[1] != width:
+        raise UserError(f"{table.name}: in training, each cell of {name} held {width} numbers.")
+    return rows
+
+
+def _as_dated(table: Table, name: str, state: State) -> Array | None:
+    """A spreadsheet may have turned dates into its own count of days."""
+    times = np.asarray(table.times(name))
+    if (
+        state.get("dated", state["shift"] > 1e8)
+        and np.isfinite(times).any()
+        and not table.is_dated(name)
+    ):
+        remedy = "The model was trained on dates. Save them as dates, such as 2024-01-31."
+        raise table.fault(name, np.isfinite(times), "plain numbers", remedy)
+    return times
+
+
+def _as_known(table: Table, name: str, categories: list[str]) -> pa.Array:
+    """With a value that training never saw as the one category that it is a respelling of.
+
+    Saved again by pandas or a spreadsheet, 12 may be 12.0, 03003 be 3003, and True be 1.
+    """
+    text, known = _categories(table, name), pa.array(categories, TEXT)
+    is_new = pc.and_(pc.invert(pc.is_in(text, known)), text.is_valid())
+    if not pc.any(is_new).as_py():
+        return text
+    if (cut := rounded(pc.utf8_upper(pc.if_else(is_new, text, None)))) is not None:
+        raise table.fault(name, cut, "codes that have been rounded", "Export them again, as text.")
+    keys, wanted = (_respelt(each) for each in (known, text))
+    values, counts = pc.value_counts(keys).flatten()
+    unclear = pc.and_(is_new, pc.is_in(wanted, values.filter(pc.greater(counts, 1))))
+    if pc.any(unclear).as_py():
+        remedy = "Spell them as training did."
+        raise table.fault(name, np.asarray(unclear), "like several of its categories", remedy)
+    return pc.if_else(is_new, known.take(pc.index_in(wanted, keys)), text)
+
+
+def _respelt(text: pa.Array) -> pa.Array:
+    text = pc.replace_substring_regex(
+        pc.replace_substring_regex(text, "^true$", "1"), "^false$", "0"
+    )
+    return loosely(text)
+
+
 def _fit(table: Table, name: str, kind: Kind | None) -> tuple[State | None, str]:
     column = table.columns[name]
     if column.null_count == len(column):
         return None, "left out, empty"
+    if kind is None and table.is_row_number(name):
+        return None, "left out, it only identifies a row"
+    if kind is None and not is_id_name(name) and _holds_packed_dates(table, name):
+        kind = "date"
     measures = kind == "number" or (kind is None and not _is_code(table, name))
     if measures and (values := table.numbers(name, required=kind is not None)) is not None:
         if kind is None and _counts_rows(values):
             return None, "left out, it only identifies a row"
         return fit_numbers(values)
     if kind in (None, "date") and (values := table.times(name, kind is not None)) is not None:
-        return _fit_dates(values)
+        state, description = _fit_dates(values)
+        return state and state | {"dated": table.is_dated(name)}, description
     text = _categories(table, name).drop_null()
     distinct = len(pc.unique(text))
     words = pc.mean(pc.count_substring_regex(text, rf"\s+|[{_UNSPACED}]")).as_py() or 0
@@ -98,13 +175,22 @@ def _fit(table: Table, name: str, kind: Kind | None) -> tuple[State | None, str]
     return _fit_categories(text, len(table))
 
 
+def _holds_packed_dates(table: Table, name: str) -> bool:
+    texts = (without_missing(table.text(name, slice(rows))) for rows in (50, None))
+    return not pa.types.is_nested(table.columns[name].type) and all(
+        packed_dates(text, are_times=False) is not None for text in texts
+    )
+
+
 def _is_code(table: Table, name: str) -> bool:
     """Digits that name something, such as a postcode or a store's id, and measure nothing."""
     if table.columns[name].type != TEXT and not is_id_name(name):
         return False
     text = table.text(name)
     if is_id_name(name):
-        return bool(pc.all(pc.match_substring_regex(without_missing(text), r"^\d+$")).as_py())
+        return bool(
+            pc.all(pc.match_substring_regex(without_missing(text), r"^-?\d+(\.0+)?$")).as_py()
+        )
     return bool(pc.any(pc.match_substring_regex(pc.unique(text), r"^(0\d+|\d{17,})$")).as_py())
 
 
@@ -172,7 +258,9 @@ def _encode_dates(seconds: Any, state: State) -> Array:
 
 def _categories(table: Table, name: str) -> pa.Array:
     text = folded(without_missing(table.text(name)))
-    return pc.replace_substring_regex(text, r"\s+", " ")
+    return pc.replace_substring_regex(
+        pc.replace_substring_regex(text, r"\s+", " "), r"^(-?\d+)\.0$", r"\1"
+    )
 
 
 def _fit_categories(text: pa.Array, rows: int) -> tuple[State | None, str]:

@@ -11,10 +11,10 @@ from zoo.data.base import Fitted
 from zoo.data.ids import Ids
 from zoo.data.tables.columns import encode_numbers, fit_numbers
 from zoo.data.tables.edges import Rows, edge_set
-from zoo.data.tables.joining import need_in_any, read_key_table
+from zoo.data.tables.joining import read_key_table
 from zoo.data.tables.layout import Layout
 from zoo.data.tables.shared_keys import shared_key_pairs
-from zoo.data.tables.table import Table
+from zoo.data.tables.table import Table, need_in_any
 from zoo.graph import join_edges
 from zoo.notices import tell
 

@@ -1,8 +1,11 @@
 """Numbers the nodes, and reads the edge tables into rows of those numbers."""
 
+import re
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,14 +14,22 @@ import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
+from zoo.data.base import STAGES
 from zoo.data.ids import TEXT, Ids, pack_text
+from zoo.data.tables.answers import mask_columns, masked_stages
 from zoo.data.tables.cells import folded
+from zoo.data.tables.edge_lists import only_edges, read_edges
+from zoo.data.tables.identifiers import loosely
 from zoo.data.tables.layout import Layout
+from zoo.data.tables.names import are_two_kinds, stem
 from zoo.data.tables.nodes import NodeFiles
 from zoo.data.tables.reading import read_table
-from zoo.data.tables.table import Column, Table
-from zoo.errors import UserError, some, unknown
+from zoo.data.tables.table import Column, Table, need_in_any
+from zoo.errors import UserError, some
 from zoo.notices import tell
+
+# Where a record keeps the split that its columns of masks give.
+MASKS = "the masks"
 
 
 def join(layout: Layout, nodes: dict[str, NodeFiles]) -> dict[str, Any]:
@@ -30,13 +41,32 @@ def join(layout: Layout, nodes: dict[str, NodeFiles]) -> dict[str, Any]:
     for name, file in layout.edges.items():
         key, known = f"edges {name}", [listed[kind] for kind in layout.ends(name)]
         is_id = partial(_is_among, known) if all(map(len, known)) else None
-        table = tables[name] = read_table(
-            file, "edges", layout.dialect, layout.names_in(key), is_id
-        )
-        columns[key] = layout.id_columns(table, key)
-        texts = (table.filled(column, "both its ends") for column in columns[key])
+        table = read_edges(file, layout.dialect, layout.names_in(key), is_id, layout.edge_format)
+        columns[key] = layout.end_columns(table, name, is_id)
+        table = tables[name] = only_edges(table, columns[key], is_id)
         with ThreadPoolExecutor() as threads:
-            ends[name, 0], ends[name, 1] = threads.map(pc.dictionary_encode, texts)
+            ends[name, 0], ends[name, 1] = threads.map(partial(_encoded, table), columns[key])
+        if not name and (
+            kinds := _two_kinds(layout, table, columns[key], ends["", 0], ends["", 1])
+        ):
+            name = f"{kinds[0]}:links:{kinds[1]}"
+            if layout.nodes or layout.feature_files or layout.shared_keys or len(layout.edges) > 1:
+                raise UserError(
+                    f"{table.name}: its two ends are of different kinds, and yet share ids. Give "
+                    f"them types, as in --data.edges '{{\"{name}\": FILE}}' --data.nodes "
+                    f"'{{{kinds[0]}: FILE}}'. If they are one kind, give '{{links: FILE}}'."
+                )
+            tell(
+                f"{table.name}: its ends are of two kinds, so they are {' and '.join(kinds)} nodes."
+            )
+            layout, key = replace(layout, edges={name: file}), f"edges {name}"
+            tables, columns = {name: table}, {key: columns["edges "]}
+            ends = {(name, end): ends["", end] for end in (0, 1)}
+            nodes = {kind: NodeFiles(layout, kind) for kind in layout.node_types}
+            listed = {kind: _listed(files) for kind, files in nodes.items()}
+        source, target = map(table.title, columns[key])
+        if isinstance(file, Path) or None in (layout.source, layout.target):
+            tell(f"{table.name}: {len(table):,} rows of edges, from {source} to {target}.")
         # The ids' text is most of the memory, and is not needed again.
         table.columns.update({column: ends[name, end] for end, column in enumerate(columns[key])})
     named = [layout.weight, layout.relation, *layout.edge_features]
@@ -47,13 +77,17 @@ def join(layout: Layout, nodes: dict[str, NodeFiles]) -> dict[str, Any]:
     in_order = {}
     for kind, files in nodes.items():
         keyed = [] if layout.key_table is None else [read_key_table(layout)[1]]
-        linked = _distinct([*(ends[end].dictionary for end in ends_of[kind]), *keyed])
+        lone = [t.as_ids(t.nodes) for name, t in tables.items() if _lone_type(layout, name) == kind]
+        linked = _distinct([*(ends[end].dictionary for end in ends_of[kind]), *keyed, *lone])
         if len(linked) and len(isolated := _outside(listed[kind], linked)):
             tell(
                 f"{len(isolated):,} nodes are in no row of edges: {some(isolated[:6].to_pylist())}."
             )
         in_order[kind] = _with_unlisted(listed[kind], linked, files)
     ids = Ids({kind: found.sort() for kind, found in in_order.items()})
+    if not len(ids):
+        files_read = some(table.name for table in tables.values())
+        raise UserError(f"{files_read} has a header but no rows of edges, and there are no nodes.")
     for kind, files in nodes.items():
         for file, present in files.listed().items():
             if (absent := len(in_order[kind]) - len(present)) and files.has_features:
@@ -76,7 +110,13 @@ def join(layout: Layout, nodes: dict[str, NodeFiles]) -> dict[str, Any]:
         used = [*columns[f"edges {name}"]]
         records.append(_record(layout, name, table, used, torch.from_numpy(rows)))
     pa.default_memory_pool().release_unused()
-    return {"ids": ids.pack(), "order": torch.cat(order), "edges": records, "id_columns": columns}
+    return {
+        "ids": ids.pack(),
+        "names": [*layout.edges],
+        "order": torch.cat(order),
+        "edges": records,
+        "id_columns": columns,
+    }
 
 
 def read_key_table(layout: Layout) -> tuple[Table, pa.Array]:
@@ -86,18 +126,33 @@ def read_key_table(layout: Layout) -> tuple[Table, pa.Array]:
         raise UserError("key_table serves one type of node. Give it as an edge table instead.")
     key = f"keys {layout.node_types[0]}"
     table = read_table(layout.key_table, "keys", layout.dialect, layout.names_in(key))
-    (column,) = layout.id_columns(table, key)
-    if column in map(table.find, layout.shared_keys):
+    if (column := layout.id_column(table, key)) in map(table.find, layout.shared_keys):
         raise UserError(f"{table.name}: {column} is a key. Name the ids with --data.node_id.")
-    return table, table.filled(column, "an id")
+    return table, table.filled_ids(column, "an id")
 
 
-def need_in_any(tables: Iterable[Table], column: Column) -> None:
-    tables = list(tables)
-    if not any(table.find(column) for table in tables):
-        names = " or ".join(table.name for table in tables) or "any table"
-        choices = [name for table in tables for name in table.columns]
-        raise unknown(f"column of {names} called", str(column), choices)
+def _encoded(table: Table, column: str) -> pa.DictionaryArray:
+    return pc.dictionary_encode(table.filled_ids(column, "both its ends"))
+
+
+def _two_kinds(
+    layout: Layout, table: Table, columns: list[str], *ends: pa.DictionaryArray
+) -> list[str] | None:
+    """Their types, if the two ends are different things that share ids, as users and items may."""
+    if "edges " in layout.usual_names or layout.ends("") != ("", ""):
+        return None
+    is_marked = any(re.match(r"%\s*bip\b", line) for line in table.comments)
+    if not (is_marked or are_two_kinds(columns)):
+        return None
+    if not pc.any(pc.is_in(*(end.dictionary for end in ends))).as_py():
+        return None
+    return ["left", "right"] if is_marked else [*map(stem, columns)]
+
+
+def _lone_type(layout: Layout, name: str) -> str | None:
+    """Of the nodes that a table names apart from its edges. Between two types, nothing tells."""
+    source, target = layout.ends(name)
+    return source if source == target else None
 
 
 def _is_among(known: list[pa.Array], text: str) -> bool:
@@ -149,12 +204,8 @@ def _with_unlisted(listed: pa.Array, linked: pa.Array, files: NodeFiles) -> pa.A
 
 
 def _respelt(ids: pa.Array, others: pa.Array) -> pa.Array:
-    """The ids that differ from one of the others only in case, leading zeros or a final .0."""
-    loose = (
-        pc.replace_substring_regex(pc.utf8_lower(each), r"^0+\B|\.0+$", "")
-        for each in (ids, others)
-    )
-    return ids.filter(pc.is_in(*loose))
+    """The ids that differ from one of the others only in case or in leading zeros."""
+    return ids.filter(pc.is_in(loosely(ids), loosely(others)))
 
 
 def _record(
@@ -166,6 +217,7 @@ def _record(
         return found
 
     record: dict[str, Any] = {"ends": ends}
+    is_dated = None
     relations = spelt = [name]
     if found := column(layout.relation):
         written = table.filled(found, "a relation")
@@ -181,6 +233,7 @@ def _record(
         record["weight"] = table.weights(found)
     if found := column(layout.time):
         times = record["time"] = table.times(found)
+        is_dated = table.is_dated(found) if len(table) else None
         if (bad := np.isnan(np.asarray(times))).any():
             raise table.fault(found, bad, "blank", "Every row needs a time.")
     if layout.edge_features:
@@ -196,9 +249,13 @@ def _record(
         if option is not None and table.find(option) not in (None, *used[:2])
         if (found := column(option))
     }
+    if layout.split_column is None and (masks := mask_columns(table)):
+        stages = pa.array([*STAGES, None], TEXT).take(masked_stages(table).numpy() % 4)
+        answers[MASKS] = {"text": pack_text(stages), "is_input": False}
+        used += masks
     if answers:
         record["place"], record["number"] = np.arange(len(table)), table.rows
-    if unused := [title for title in table.columns if title not in used]:
+    if unused := [table.title(title) for title in table.columns if title not in used]:
         tell(f"{table.name}: {some(unused, 8)}: not used. See --data.weight and edge_features.")
     kept = (ends >= 0).all(1)
     record = {key: v if isinstance(v, Tensor) else torch.tensor(v) for key, v in record.items()}
@@ -215,6 +272,7 @@ def _record(
         "spelt": spelt,
         "rows": record,
         "directed": directed,
+        "is_dated": is_dated,
         "answers": answers,
         "origins": origins,
     }

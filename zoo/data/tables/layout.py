@@ -1,10 +1,16 @@
 """Which files make a graph, and what their columns are for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+import pyarrow as pa
+
 from zoo.data.tables.columns import Kind
-from zoo.data.tables.reading import Readable, leading_columns
+from zoo.data.tables.edge_lists import EdgeFormat
+from zoo.data.tables.header import IsId
+from zoo.data.tables.reading import Readable
+from zoo.data.tables.roles import find_ends, find_id
 from zoo.data.tables.shared_keys import KeyRule
 from zoo.data.tables.table import Column, Dialect, Table
 from zoo.errors import UserError, some
@@ -17,7 +23,7 @@ class Layout:
     """The options of `GraphTables`, each in one form. A graph of one node type calls it `""`.
 
     Attributes:
-        usual_names: The id columns that an earlier run found by position, by table.
+        usual_names: The id columns that an earlier run found, by table.
     """
 
     nodes: dict[str, Readable]
@@ -46,6 +52,7 @@ class Layout:
     key_table: Readable | None
     key_rule: KeyRule
     dialect: Dialect
+    edge_format: EdgeFormat | None
     usual_names: dict[str, list[str]]
 
     @property
@@ -89,23 +96,42 @@ class Layout:
             names += self.feature_columns or []
         return [str(name) for name in names if name is not None] + self.usual_names.get(table, [])
 
-    def id_columns(self, table: Table, key: str) -> list[str]:
-        """The columns that hold ids: as named, as an earlier run had them, or else the first."""
-        role, _, name = key.partition(" ")
-        options = {"source": self.source, "target": self.target} if role == "edges" else {}
-        options = options or {"node_id": self.node_id}
-        given = {option: _of(value, name) for option, value in options.items()}
-        if role in ("features", "keys") and given["node_id"] is not None:
-            given["node_id"] = table.find(given["node_id"])
-        usual = [table.find(column) for column in self.usual_names.get(key, [])]
-        defaults = usual if usual and all(usual) else leading_columns(table, len(given))
-        found = [
-            str(default) if column is None else table.need(column, f"See --data.{option}.")
-            for (option, column), default in zip(given.items(), defaults, strict=True)
+    def end_columns(self, table: Table, name: str, is_id: IsId = None) -> list[str]:
+        """Of the edge table of that name: as the user names them, or as an earlier run had them."""
+        given = [
+            None
+            if (column := _of(value, name)) is None
+            else table.need(column, f"See --data.{option}.")
+            for option, value in (("source", self.source), ("target", self.target))
         ]
-        if len(set(found)) < len(found):
-            raise UserError(f"{table.name}: {found[0]} would be both ends. Name source and target.")
-        return found
+        if usual := self._usual(table, f"edges {name}"):
+            given = [own or before for own, before in zip(given, usual, strict=True)]
+        jobs = [self.weight, self.relation, self.time, *self.edge_features]
+        taken = [table.find(column) for column in jobs if isinstance(column, str)]
+        return find_ends(table, given, taken, self.ends(name), is_id)
+
+    def id_column(
+        self, table: Table, key: str, linked: Callable[[], pa.Array] | None = None
+    ) -> str:
+        """The same for a table of nodes, of features or of keys."""
+        role, _, kind = key.partition(" ")
+        if (given := _of(self.node_id, kind)) is not None:
+            found = (
+                table.need(given, "See --data.node_id.") if role == "nodes" else table.find(given)
+            )
+            if found is not None:
+                return found
+        if usual := self._usual(table, key):
+            return usual[0]
+        jobs = [*self.label, self.split_column, self.time, self.node_time, *self.shared_keys]
+        taken = [table.find(column) for column in jobs if column is not None and role != "features"]
+        return find_id(table, taken, kind, linked)
+
+    def _usual(self, table: Table, key: str) -> list[str]:
+        """A position does not carry over to a table with a header."""
+        names = self.usual_names.get(key, [])
+        found = [table.find(name) for name in names if table.is_headless or not name.isdigit()]
+        return [*map(str, found)] if len(found) == len(names) and all(found) else []
 
 
 def _of(option: PerTable, table: str) -> Column | None:

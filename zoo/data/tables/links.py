@@ -13,6 +13,7 @@ from zoo.data.labels import Labels
 from zoo.data.links.rows import Links, Relation
 from zoo.data.tables import answers
 from zoo.data.tables.edge_tables import scale_features
+from zoo.data.tables.joining import MASKS
 from zoo.data.tables.layout import Layout
 from zoo.data.tables.table import Table
 from zoo.errors import UserError, unknown
@@ -52,8 +53,8 @@ class LinkTables:
         if node_times is not None:
             appear = node_times.nan_to_num(-torch.inf, neginf=-torch.inf)[ends].amax(0)
             time = appear if time is None else torch.maximum(time, appear)
-        column, part = self.layout.split_column, None
-        if column is not None and any(column in record["answers"] for record in self.records):
+        column, part = self.layout.split_column or MASKS, None
+        if any(column in record["answers"] for record in self.records):
             part = self._columns(column).values(column, answers.stages).nan_to_num(-1).long()
         relation = torch.cat([each[each >= 0] for each in self._relation_of_row])
         return Links(len(self.ids), ends, relation, self.relations, time, part)

@@ -12,12 +12,14 @@ import scipy.io
 import scipy.sparse
 
 from zoo.data.ids import TEXT
-from zoo.data.tables.reading import DAMAGED, existing, unpacked
+from zoo.data.tables.formats import choose
+from zoo.data.tables.identifiers import canonical
+from zoo.data.tables.places import existing, inner_name, suffixes, unpacked
+from zoo.data.tables.reading import parsing
 from zoo.errors import UserError, some
 from zoo.notices import tell
 
 MAX_INDEX = 10_000_000
-_SUFFIXES = {".json", ".npy", ".npz", ".mtx"}
 
 
 @dataclass(frozen=True)
@@ -43,26 +45,44 @@ class Matrix:
         return values
 
 
+def is_array(path: object) -> bool:
+    """A `.mtx` file without its banner is read as the list of edges that it then is."""
+    if not isinstance(path, Path):
+        return False
+    if ".mtx" in suffixes(file := inner_name(path)[0]):
+        with parsing(file), unpacked(existing(file)) as stream:
+            return stream.read(14).lower() == b"%%matrixmarket"
+    return bool({".npy", ".npz"} & suffixes(file))
+
+
 def is_matrix(path: object) -> bool:
-    return isinstance(path, Path) and bool(_SUFFIXES & {s.lower() for s in path.suffixes[-2:]})
+    return is_array(path) or (isinstance(path, Path) and ".json" in suffixes(path))
+
+
+def read_array(path: Path) -> Any:
+    """NumPy's or SciPy's. Of several in a `.npz`, the one after a `#`, or else `data`."""
+    file, inner = inner_name(path)
+    with parsing(file), unpacked(existing(file)) as stream:
+        if ".mtx" in suffixes(file):
+            return scipy.io.mmread(stream, spmatrix=False)
+        values = np.load(stream, allow_pickle=False)
+        if isinstance(values, np.ndarray):
+            return values
+        if {"format", "shape"} <= {*values.files}:
+            stream.seek(0)
+            return scipy.sparse.load_npz(stream)
+        return values[
+            choose(file, inner or ("data" if "data" in values else None), values, "array")
+        ]
 
 
 def read_matrix(path: Path) -> Matrix:
-    suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
-    try:
-        with unpacked(existing(path)) as stream:
-            if ".json" in suffixes:
+    with parsing(path):
+        if ".json" in suffixes(path):
+            with unpacked(existing(path)) as stream:
                 return _from_map(path.name, json.load(stream, object_pairs_hook=tuple))
-            if ".npy" in suffixes:
-                values = np.load(stream, allow_pickle=False)
-            elif ".npz" in suffixes:
-                values = scipy.sparse.load_npz(stream)
-            else:
-                values = scipy.io.mmread(stream, spmatrix=False)
-        sparse = scipy.sparse.issparse(values)
+        sparse = scipy.sparse.issparse(values := read_array(path))
         values = (scipy.sparse.csr_array if sparse else np.asarray)(values, dtype=np.float32)
-    except DAMAGED as error:
-        raise UserError(f"{path} cannot be read: {error}") from None
     if values.ndim != 2:
         raise UserError(f"{path} has the shape {values.shape}; a matrix is needed.")
     if count := int((~np.isfinite(values.data if sparse else values)).sum()):
@@ -85,7 +105,7 @@ def _from_map(name: str, pairs: Any) -> Matrix:
     values = scipy.sparse.csr_array((np.ones(len(columns), np.float32), columns, starts), shape)
     values.sum_duplicates()
     values.data[:] = 1
-    return Matrix(name, values, pa.array([key.strip() for key, _ in pairs], TEXT))
+    return Matrix(name, values, canonical(pa.array([key.strip() for key, _ in pairs], TEXT)))
 
 
 def _are_indices(value: object) -> bool:

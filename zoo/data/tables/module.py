@@ -1,6 +1,7 @@
 """The data module for a user's own tables."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
@@ -12,13 +13,15 @@ from zoo.data.links.asked import PairTable
 from zoo.data.one_graph import SPLITS, OneGraph
 from zoo.data.tables.cells import Decimal
 from zoo.data.tables.columns import Kind
+from zoo.data.tables.edge_lists import EdgeFormat
 from zoo.data.tables.edge_tables import scale_features
 from zoo.data.tables.layout import Layout, PerTable
 from zoo.data.tables.options import Columns, listed, texts
-from zoo.data.tables.reading import Readable, leading_columns, read_table
+from zoo.data.tables.reading import Readable, read_table
+from zoo.data.tables.roles import find_ends
 from zoo.data.tables.shared_keys import KeyRule
 from zoo.data.tables.source import TableSource
-from zoo.data.tables.table import Column, Dialect
+from zoo.data.tables.table import Column, Dialect, as_in_training
 from zoo.errors import UserError
 from zoo.graph import GraphInfo
 from zoo.options import Fraction, Positive, Size
@@ -29,16 +32,17 @@ Tables: TypeAlias = Readable | dict[str, Readable] | None  # noqa: UP040 (as Rea
 
 @register
 class GraphTables(OneGraph):
-    """Your own graph, from CSV, TSV or Parquet files or DataFrames.
+    """Your own graph, from files of tables or of graphs, or from DataFrames.
 
     A column is given by its name, in any case, or by its position: 0 is the first, -1 the last.
 
     Args:
         edges: A table with a row for each edge. Or several by name, `{'user:buys:item': FILE}`.
         nodes: A table with a row for each node. Or one for each type, `{user: FILE}`.
-        node_id: The nodes' ids. By default the first column. With several tables, a map is allowed.
-        source: Where an edge starts. By default the first column.
-        target: Where an edge ends. By default the second column.
+        node_id: The nodes' ids. By default the column that holds the edges' ends. With several
+            tables, a map is allowed.
+        source: Where an edge starts. By default found by its name, or else the first that can be.
+        target: Where an edge ends. By default found likewise.
         label: The column of the nodes or of the edges to predict, or a list of them. A blank cell
             is an unknown label.
         features: A list of the columns to use, in place of all that are of use. Or a file of
@@ -71,11 +75,13 @@ class GraphTables(OneGraph):
         key_weights: Weigh an edge by how many they share.
         key_cap: Link a row to at most so many later rows with its key.
         header: Whether the files have a header, where that cannot be seen.
-        separator: What stands between cells, if not a comma, semicolon, tab or bar.
+        separator: What stands between cells, where that cannot be seen.
         encoding: Of the files, such as `cp1252` or `utf-16`.
         decimal: The decimal mark, where `1,234` could be read in two ways.
         day_first: Whether `01/02/2024` is in February.
         links: The edge tables or relations that a task on pairs is about. By default all of them.
+        edge_format: Whether the edges are a `list`, an `adjacency` list or a `matrix`, where their
+            shape does not show it.
     """
 
     def __init__(
@@ -115,6 +121,7 @@ class GraphTables(OneGraph):
         decimal: Decimal | None = None,
         day_first: bool | None = None,
         links: list[str] | str | None = None,
+        edge_format: EdgeFormat | None = None,
         **kwargs: Any,
     ) -> None:
         split_column = None if split in SPLITS else split
@@ -162,6 +169,7 @@ class GraphTables(OneGraph):
                 key_weights,
             ),
             dialect=Dialect(header, separator, encoding, decimal, day_first),
+            edge_format=edge_format,
             usual_names={},
         )
 
@@ -176,10 +184,17 @@ class GraphTables(OneGraph):
     def bind_anew(
         self, units: str, target: Target | None, classes: tuple[str, ...], split: bool
     ) -> GraphInfo:
-        # Columns that training found by position are found by name now, in whatever order.
-        if "source" not in vars(self):
-            self.layout.usual_names.update(self.fitted.get("id_columns", {}))
+        if "source" not in vars(self) and "id_columns" in self.fitted:
+            self.layout = self._as_in_training(self.fitted["id_columns"])
         return super().bind_anew(units, target, classes, split)
+
+    def _as_in_training(self, usual: dict[str, list[str]]) -> Layout:
+        """With the columns of ids that training found, in whatever order, and the types too."""
+        edges, names = self.layout.edges, [key[6:] for key in usual if key.startswith("edges")]
+        if [*edges] == [""] and len(names) == 1:
+            edges = {names[0]: edges[""]}
+        dialect = as_in_training(self.layout.dialect, self.fitted)
+        return replace(self.layout, edges=edges, usual_names=usual, dialect=dialect)
 
     def read_pairs(self, file: Readable) -> PairTable:
         """Columns are found by the names that the edges have, or else by their order."""
@@ -190,9 +205,10 @@ class GraphTables(OneGraph):
         options = [
             [str(table.find(name)) for name in names]
             for key, names in usual.items()
-            if key.startswith("edges") and all(map(table.find, names))
+            if key.startswith("edges") and all(map(table.find, names)) and not names[0].isdigit()
         ]
-        ends = options[0] if options else leading_columns(table, 2)
+        types = next((key[6:].split(":")[::2] for key in usual if key.count(":") == 2), ["", ""])
+        ends = options[0] if options else find_ends(table, types=types, is_id=self.ids.includes)
         others = [name for name in table.columns if name not in ends]
         relation = None if layout.relation is None else table.find(layout.relation)
         features = None

@@ -1,7 +1,9 @@
 """The tables that describe one type of node."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,13 +12,16 @@ import pyarrow.compute as pc
 import scipy.sparse
 
 from zoo.data.ids import TEXT, Ids
-from zoo.data.tables.columns import encode_columns, fit_columns
+from zoo.data.tables.answers import split_columns
+from zoo.data.tables.columns import Kind, encode_columns, fit_columns
+from zoo.data.tables.edge_lists import only_nodes, read_edges
 from zoo.data.tables.layout import Layout
 from zoo.data.tables.matrices import Matrix, is_matrix, read_matrix
+from zoo.data.tables.names import stem
 from zoo.data.tables.reading import read_table
 from zoo.data.tables.table import Table
 from zoo.errors import UserError, some
-from zoo.notices import tell
+from zoo.notices import tell, unsaid
 
 
 @dataclass
@@ -39,14 +44,19 @@ class NodeFiles:
         for role, files in (("nodes", layout.nodes), ("features", layout.feature_files)):
             if (file := files.get(self.kind)) is None:
                 continue
-            if role == "features" and is_matrix(file):
+            if role == "features" and isinstance(file, Path) and is_matrix(file):
                 self.matrix = read_matrix(file)
                 continue
             key = f"{role} {self.kind}"
-            table = self.tables[key] = read_table(file, role, layout.dialect, layout.names_in(key))
-            self.id_columns[key] = layout.id_columns(table, key)
-            _refuse_duplicates(table.name, table.filled(self.id_columns[key][0], "an id"))
-            refuse_footer(table, self.id_columns[key][0])
+            table = read_table(file, role, layout.dialect, layout.names_in(key))
+            table = self.tables[key] = only_nodes(table)
+            self.id_columns[key] = [column := layout.id_column(table, key, self._some_ends)]
+            table.columns[column] = table.filled_ids(column, "an id")
+            _refuse_duplicates(table.name, table.columns[column])
+            refuse_footer(table, column)
+            if role == "nodes":
+                self._refuse_spread_labels(table, key)
+            tell(f"{table.name}: {len(table):,} rows, with their ids in {table.title(column)}.")
         if self.matrix is not None:
             _refuse_duplicates(self.matrix.name, self._matrix_ids(self.matrix))
 
@@ -70,7 +80,17 @@ class NodeFiles:
         tables, blocks = self.aligned(ids), []
         if first:
             for key, table in tables.items():
-                kinds = {table.find(name): kind for name, kind in self.layout.kinds.items()}
+                # A column that is named after a type of node holds its ids.
+                types = {*map(stem, self.layout.node_types)} - {""}
+                keys = [
+                    name
+                    for name in table.columns
+                    if stem(name) in types and table.could_be_ids(name)
+                ]
+                kinds: dict[str | None, Kind] = {
+                    n: "category" for n in keys if table.has_repeats(n)
+                }
+                kinds |= {table.find(name): kind for name, kind in self.layout.kinds.items()}
                 known = {name: kind for name, kind in kinds.items() if name is not None}
                 state[key] = fit_columns(table, self._feature_columns(key), known)
             if self.matrix is not None:
@@ -87,12 +107,42 @@ class NodeFiles:
                 raise UserError(f"The model was trained with --data.{option}. Give the like again.")
         return blocks
 
+    def _some_ends(self) -> pa.Array:
+        """Ids of this type from the first rows of the edges. Their faults are refused later."""
+        layout, found = self.layout, [pa.array([], TEXT)]
+        for name, file in layout.edges.items():
+            with suppress(UserError), unsaid():
+                named = layout.names_in(f"edges {name}")
+                table = read_edges(file, layout.dialect, named, None, layout.edge_format, True)
+                ends = zip(layout.end_columns(table, name), layout.ends(name), strict=True)
+                found += [table.ids(end, slice(1000)) for end, kind in ends if kind == self.kind]
+        return pa.concat_arrays(found).drop_null()
+
+    def _refuse_spread_labels(self, table: Table, key: str) -> None:
+        """With no header, rows of different lengths may list several labels, each in a column."""
+        if not table.is_headless or len(self.layout.label) != 1:
+            return
+        label = table.find(self.layout.label[0])
+        ragged = [name for name in self._feature_columns(key) if table.columns[name].null_count]
+        for name in ragged[:1] if label else ():
+            cells = table.text(name).drop_null()
+            if (
+                int(name) == int(str(label)) + 1
+                and pc.mean(pc.is_in(cells, table.text(str(label))).cast("int8")).as_py() > 0.8
+            ):
+                raise UserError(
+                    f"{table.name}: its rows seem to list several labels, in column {label} and "
+                    f"those after it. Join them in one cell, as a|b; or give --data.ignore "
+                    f"'[{', '.join(ragged[:20])}]', or a header."
+                )
+
     def _ids(self, key: str) -> pa.Array:
         return self.tables[key].text(self.id_columns[key][0])
 
     def _feature_columns(self, key: str) -> list[str]:
         table, chosen = self.tables[key], self.layout.feature_columns
         barred = {*self.id_columns[key], *map(table.find, self._reserved(key))}
+        barred |= {*split_columns(table)} if chosen is None else set()
         names = table.columns if chosen is None else dict.fromkeys(map(table.find, chosen))
         return [name for name in names if name is not None and name not in barred]
 
@@ -134,7 +184,9 @@ class NodeFiles:
 def refuse_footer(table: Table, id_column: str) -> None:
     last = table.text(id_column)[-1].as_py()
     has_blanks = any(not column[-1].is_valid for column in table.columns.values())
-    if has_blanks and re.match(r"(?i)(grand |sub)?(totals?|sum)\b|```", last):
+    if has_blanks and re.match(
+        r"(?i)(grand |sub)?(totals?|sum|summe|gesamt)\b|[合总總小共][计計]|```", last
+    ):
         raise UserError(f"{table.name}: its last row, {last!r}, looks like no node. Remove it.")
 
 

@@ -1,68 +1,76 @@
-"""Reads CSV, TSV and Parquet files and DataFrames into tables. Text stays as it was written."""
+"""Reads a file, a folder of parts or a frame into a table. Text stays as it was written."""
 
-import errno
-import io
-import lzma
 import re
-import tempfile
-import zipfile
-import zlib
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any, TypeAlias, cast
+from typing import Any, Protocol, TypeAlias, cast, runtime_checkable
+from urllib.parse import unquote
 
-import fsspec
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet
 
 from zoo.data.ids import TEXT
-from zoo.data.tables.header import SAMPLE_ROWS, locate_header
-from zoo.data.tables.table import Dialect, Table, is_id_name
-from zoo.errors import UserError, some
-from zoo.files import as_input, data_folder, digest
-from zoo.notices import tell
-
-Readable: TypeAlias = Path | pd.DataFrame  # noqa: UP040 (options are parsed by what it holds)
-
-DAMAGED = (
-    OSError,
-    EOFError,
-    ValueError,
-    LookupError,
-    lzma.LZMAError,
-    zipfile.BadZipFile,
-    zlib.error,
+from zoo.data.tables.cells import is_number
+from zoo.data.tables.formats import READERS, Reader, from_frame
+from zoo.data.tables.header import (
+    SAMPLE_ROWS,
+    IsId,
+    Row,
+    below_spaced_title,
+    locate_header,
+    names_ends,
 )
+from zoo.data.tables.names import plain_name
+from zoo.data.tables.places import inner_name, not_text, parts_of, suffixes
+from zoo.data.tables.table import Dialect, Table
+from zoo.data.tables.text import TextFile
+from zoo.errors import UserError, some
+from zoo.files import data_folder, digest
+from zoo.notices import tell
+from zoo.ops.dispatch import Array
+
+
+@runtime_checkable
+class ArrowFrame(Protocol):
+    """An Arrow table, a Polars frame, or the like."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+Readable: TypeAlias = Path | pd.DataFrame | ArrowFrame  # noqa: UP040 (options are parsed by it)
+
 _SPACES = " \t\r\n\u00a0\u200b\u3000\ufeff"
 
 
+class Empty(UserError):
+    """A file with no rows, which may be one part of several."""
+
+
 def content_hash(readable: Readable) -> str:
-    if isinstance(readable, Path):
-        return digest(existing(readable))
-    stream, table = pa.BufferOutputStream(), _from_frame(readable)
-    with pa.ipc.new_stream(stream, table.schema) as writer:
-        writer.write_table(table)
-    return digest(memoryview(stream.getvalue()))
-
-
-def existing(path: Path) -> Path:
-    if path.name == "<DataFrame>":
-        raise UserError("This run was given a DataFrame. Give the table again.")
-    if not path.expanduser().is_file():
-        raise UserError(f"There is no file {path}.")
-    return as_input(path.expanduser())
+    if not isinstance(readable, Path):
+        stream, table = pa.BufferOutputStream(), from_frame(readable)
+        with pa.ipc.new_stream(stream, table.schema) as writer:
+            writer.write_table(table)
+        return digest(memoryview(stream.getvalue()))
+    files, inner = parts_of(readable), inner_name(readable)[1]
+    # A database keeps its latest changes in a log beside it.
+    logs = [
+        log for file in files for end in ("-wal", ".wal") if (log := Path(f"{file}{end}")).exists()
+    ]
+    folders = [folder for file in files if (folder := _partition(file, readable))]
+    return digest(*files, *logs, *folders, *[inner] * (inner is not None))
 
 
 def located[R: Readable](file: R) -> R:
     """A relative path that is not in the working folder may be in the data folder."""
-    if isinstance(file, Path) and not file.expanduser().exists():
-        return cast(R, shared) if (shared := data_folder(None) / file).exists() else file
+    if isinstance(file, Path) and not inner_name(file)[0].expanduser().exists():
+        shared = data_folder(None) / file
+        return cast(R, shared) if inner_name(shared)[0].exists() else file
     return file
 
 
@@ -71,119 +79,139 @@ def read_table(
     role: str,
     dialect: Dialect,
     named: Collection[str] = (),
-    is_id: Callable[[str], bool] | None = None,
+    is_id: IsId = None,
+    *,
+    head_only: bool = False,
 ) -> Table:
-    """Blank rows, a title and stray spaces are left out.
+    """Blank rows, comments, a title and stray spaces are left out.
 
     Args:
-        readable: A file or a DataFrame.
-        role: What it is, to name a DataFrame in messages.
+        readable: A file, a folder or a pattern of files, or a frame.
+        role: What it is. Only `edges` may have no rows, and a graph's file gives its `nodes` too.
         dialect: What the user has said of the file.
         named: Columns that the user has named, which show where the header is.
         is_id: Whether a text is the id of a known node, and so no column's name.
+        head_only: Whether the first rows are enough.
     """
-    if isinstance(readable, pd.DataFrame):
-        return _typed(f"the {role} DataFrame", _from_frame(readable), dialect)
-    path = existing(readable)
-    if {".xlsx", ".xls", ".ods", ".json", ".jsonl"} & {s.lower() for s in path.suffixes[-2:]}:
-        raise UserError(f"{path} is not CSV, TSV or Parquet. Save it as one of them.")
-    try:
-        with unpacked(path) as stream:
-            if {".parquet", ".pq"} & {suffix.lower() for suffix in path.suffixes[-2:]}:
-                return _typed(path.name, _indexed(pyarrow.parquet.read_table(stream)), dialect)
-            columns = _read_text(stream, path.name, dialect)
-    except UnicodeError:
-        raise UserError(
-            f"{path} is not in {dialect.encoding}. Save it as UTF-8, or give --data.encoding, "
-            "such as cp1252 or utf-16."
-        ) from None
-    except DAMAGED as error:
-        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
-            raise UserError(
-                f"{tempfile.gettempdir()} has no room for a copy of {path}. Set TMPDIR to another."
-            ) from None
-        raise UserError(f"{path} cannot be read: {error}") from None
-    return _under_header(_tidy(path.name, dict(enumerate(columns)), dialect), named, is_id)
+    if not isinstance(readable, Path):
+        table = _typed(f"the {role} DataFrame", from_frame(readable), dialect)
+    else:
+        files, tables = parts_of(readable), []
+        for file in files:
+            try:
+                tables.append(_read_file(file, readable, role, dialect, named, is_id, head_only))
+            except Empty:
+                continue
+            dialect = replace(dialect, header=not tables[0].is_headless)
+            if head_only:
+                break
+        if not tables:
+            raise Empty(f"{readable.name} is empty.")
+        table = tables[0] if len(files) == 1 else _joined(readable.name, tables)
+    if not len(table) and (role != "edges" or len(table.columns) < 2):
+        raise UserError(f"{table.name} has {'a header but ' * bool(table.columns)}no rows.")
+    return table
+
+
+def reader_of(file: Path, dialect: Dialect) -> Reader | None:
+    """None for lines of text. With a separator given, so are N-Triples."""
+    kinds = suffixes(file) - ({".nt"} if dialect.separator else set())
+    return next((READERS[kind] for kind in kinds if kind in READERS), None)
 
 
 @contextmanager
-def unpacked(path: Path) -> Iterator[IO[bytes]]:
-    with path.open("rb") as file:
-        yield fsspec.compression.compr[fsspec.utils.infer_compression(path.name)](file, mode="rb")
+def parsing(file: Path, encoding: str = "utf-8") -> Iterator[None]:
+    """Whatever a library raises on a file becomes a message that names the file."""
+    try:
+        yield
+    except (UserError, MemoryError):
+        raise
+    except UnicodeError:
+        raise not_text(file, encoding) from None
+    except Exception as error:
+        kind = file.suffix.lower() or "text"
+        cause = " ".join(str(error).split())[:200]
+        raise UserError(
+            f"{file} cannot be read as a {kind} file. It may be cut short, or of another kind "
+            f"({cause})."
+        ) from None
 
 
-def _read_text(stream: IO[bytes], name: str, dialect: Dialect) -> list[pa.ChunkedArray]:
-    import duckdb
+def _read_file(
+    file: Path,
+    given: Path,
+    role: str,
+    dialect: Dialect,
+    named: Collection[str],
+    is_id: IsId,
+    head_only: bool,
+) -> Table:
+    inner = inner_name(given)[1]
+    name = file.name if inner is None else given.name
+    if not file.stat().st_size:
+        raise Empty(name)
+    with parsing(file, dialect.encoding):
+        if reader := reader_of(file, dialect):
+            found = reader(file, inner, role in ("nodes", "features"))
+            table = _typed(name, found.rows, dialect)
+            table = replace(table, nodes=pa.array(found.nodes, TEXT))
+            table = table if found.is_named else _under_header(table, named, is_id, [])
+        elif inner is not None:
+            raise UserError(f"There is no file {given}.")
+        else:
+            # A lone column of ids may hold names such as `New York`.
+            text = TextFile(file, dialect, role != "selection" and bool(role != "nodes" or named))
+            cells = _tidy(name, dict(enumerate(text.columns(head_only))), dialect, text.start)
+            cells = replace(cells, separator=text.separator, comments=tuple(text.comments))
+            table = _under_header(_without_comments(cells), named, is_id, text.comments)
+    for column, value in _partition(file, given).items():
+        table.columns.setdefault(column, pa.repeat(pa.scalar(value, TEXT), len(table)))
+    return table
 
-    # Only the separator is sniffed. Without the rest, DuckDB drops rows that it takes for a title
-    # or a comment, and quotes that are part of an id.
-    options: dict[str, Any] = {"header": False, "all_varchar": True, "null_padding": True}
-    options |= {"quote": '"', "escape": '"', "comment": "", "parallel": True}
-    options |= {"delim": dialect.separator} if dialect.separator else {}
-    query = f"FROM read_csv(?, {', '.join(f'{option} = ?' for option in options)})"
-    with tempfile.TemporaryDirectory() as folder:
-        # DuckDB takes one encoding and one kind of line ending.
-        with (file := Path(folder) / "table.csv").open("w", encoding="utf-8", newline="") as plain:
-            text = io.TextIOWrapper(stream, dialect.encoding)
-            while block := text.read(1 << 16):
-                plain.write(block)
-                # Its threads cannot pad short rows if a quoted cell may hold a line break.
-                options["parallel"] &= '"' not in block
-        try:
-            with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
-                connection.execute("SET enable_progress_bar = false")
-                relation = connection.sql(query, params=[str(file), *options.values()])
-                table: Any = relation.to_arrow_table()
-        except duckdb.Error as error:
-            cause = re.split("Possible|The search space", str(error).replace(str(file), name))[0]
+
+def _partition(file: Path, given: Path) -> dict[str, str]:
+    """Spark writes a column by which it has divided a table only in the folders' names."""
+    folders = file.parent.parts[len(given.expanduser().parts) :]
+    return {k: unquote(v) for k, mark, v in (name.partition("=") for name in folders) if mark}
+
+
+def _joined(name: str, parts: list[Table]) -> Table:
+    filled = [part for part in parts if len(part)] or parts[:1]
+    for part in filled:
+        if part.columns.keys() != filled[0].columns.keys():
             raise UserError(
-                f"{name} cannot be read. {' '.join(cause.split())[:300]} "
-                "Look for a stray quote, a row with too many cells, or another --data.encoding."
-            ) from None
-    return list(table.columns)
-
-
-def _from_frame(frame: pd.DataFrame) -> pa.Table:
-    if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
-        frame = frame.reset_index(allow_duplicates=True)
-    columns = []
-    for _, column in frame.items():
-        try:
-            columns.append(pa.array(column, from_pandas=True))
-        except (pa.ArrowException, OverflowError):
-            columns.append(pa.array(column.astype("string")))
-    return pa.table(columns, names=[str(name) for name in frame.columns])
-
-
-def _indexed(table: pa.Table) -> pa.Table:
-    """pandas stores an index after the columns. A named one is the id, which comes first."""
-    stored = (table.schema.pandas_metadata or {}).get("index_columns", [])
-    index = [name for name in stored if isinstance(name, str) and name in table.column_names]
-    counters = [
-        name for name in index if name.startswith("__") and pa.types.is_integer(table[name].type)
-    ]
-    order = [*index, *(name for name in table.column_names if name not in index)]
-    return table.select([name for name in order if name not in counters]) if index else table
+                f"The files of {name} are not parts of one table: {filled[0].name} has "
+                f"{some(filled[0].columns)}, and {part.name} has {some(part.columns)}."
+            )
+    columns = {}
+    for column in filled[0].columns:
+        alike = len({part.columns[column].type for part in filled}) == 1
+        cells = [part.columns[column] if alike else part.text(column) for part in filled]
+        columns[column] = pa.concat_arrays(cells)
+    rows = np.arange(1, sum(map(len, filled)) + 1)
+    return replace(filled[0], name=name, columns=columns, rows=rows, skipped=())
 
 
 def _typed(name: str, table: pa.Table, dialect: Dialect) -> Table:
     names, columns = [], []
     for title, column in zip(table.column_names, table.columns, strict=True):
         if pa.types.is_dictionary(column.type):
-            column = column.cast(column.type.value_type)
+            column = column.cast(TEXT if "string" in str(column.type) else column.type.value_type)
         # A vector in each cell, such as an embedding, becomes a column for each of its values.
         is_list = hasattr(column.type, "value_type")
-        if is_list and len(lengths := pc.unique(pc.list_value_length(column).drop_null())) == 1:
+        if is_list and "string" in str(column.type):
+            column = pc.binary_join(column.cast(pa.large_list(TEXT)), pa.scalar("|", TEXT))
+        elif is_list and len(lengths := pc.unique(pc.list_value_length(column).drop_null())) == 1:
             names += [f"{title}_{i}" for i in range(lengths[0].as_py())]
             columns += [pc.list_element(column, i) for i in range(lengths[0].as_py())]
             continue
-        names.append(title.strip())
+        names.append(title.strip() or f"unnamed_{len(names)}")
         columns.append(column)
     _refuse_repeats(name, names)
     return _tidy(name, dict(zip(names, columns, strict=True)), dialect)
 
 
-def _tidy(name: str, given: dict[Any, pa.ChunkedArray], dialect: Dialect) -> Table:
+def _tidy(name: str, given: dict[Any, Any], dialect: Dialect, lines_above: int = 0) -> Table:
     columns, filled = {}, np.zeros(len(next(iter(given.values()), ())), bool)
     for title in list(given):
         column = given.pop(title)
@@ -191,24 +219,78 @@ def _tidy(name: str, given: dict[Any, pa.ChunkedArray], dialect: Dialect) -> Tab
             column = pc.utf8_trim(column.cast(TEXT), _SPACES)
             if pc.any(blank := pc.equal(column, "")).as_py():
                 column = pc.if_else(blank, None, column)
-        columns[str(title)] = column = column.combine_chunks()
+        column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+        columns[str(title)] = column
         filled |= column.is_valid().to_numpy(zero_copy_only=False)
-    if not filled.any():
-        raise UserError(f"{name} is empty.")
-    table = Table(name, columns, np.arange(1, len(filled) + 1), dialect)
-    return table if filled.all() else table.take(pa.array(np.flatnonzero(filled)))
+    table = Table(name, columns, np.arange(1, len(filled) + 1) + lines_above, dialect)
+    return table if filled.all() else table.where(filled)
 
 
-def _under_header(
-    table: Table, named: Collection[str], is_id: Callable[[str], bool] | None
-) -> Table:
-    columns = list(table.columns.values())
-    rows = list(zip(*(column[:SAMPLE_ROWS].to_pylist() for column in columns), strict=True))
-    if not table.dialect.separator and len(rows) > 1 and all(";" in (row[0] or "") for row in rows):
-        raise UserError(
-            f"{table.name} could be split at commas or at semicolons. Give --data.separator."
+def _without_comments(table: Table) -> Table:
+    """A line that starts with `#` or `%` is kept if it could be data or the header."""
+    if not len(table):
+        return table
+    first = next(iter(table.columns.values()))
+    marked = np.asarray(pc.or_(*(pc.starts_with(first, mark) for mark in "#%")).fill_null(False))
+    if not marked.any():
+        return table
+    is_comment = marked & _are_prose(table, marked)
+    top = int(np.argmin(marked))
+    if top:
+        rows = _first_rows(table, top + SAMPLE_ROWS)
+        width = max(len([*filter(None, row)]) for row in rows[top:])
+        is_full = np.array([len([*filter(None, row)]) == width for row in rows[:top]])
+        is_comment[:top] |= ~is_full
+        # The last above the data may be its header.
+        is_comment[top - 1] &= not is_full[-1] or (
+            table.separator == " " and not names_ends(rows[top - 1])
         )
+    if len(later := table.rows[top:][is_comment[top:]]):
+        tell(f"{table.name}: {len(later):,} rows are comments: {some(map(str, later[:6]))}.")
+    return replace(table.where(~is_comment), skipped=tuple(table.rows[is_comment]))
+
+
+def _are_prose(table: Table, marked: Array) -> Array:
+    """Which rows would be comments if marked. A hashtag is data, and so is `#` as an id."""
+    first, *rest = table.columns.values()
+    others = first.filter(~marked)[1:SAMPLE_ROWS].drop_null().to_pylist()
+    are_plain = len(others) >= 8 and not any(" " in cell for cell in others)
+    if (are_plain or table.separator == " ") and others and all(map(is_number, others)):
+        return marked
+
+    def matches(pattern: str) -> Array:
+        return np.asarray(pc.match_substring_regex(first, pattern).fill_null(False))
+
+    is_short = np.asarray(rest[0].is_null()) if rest else False
+    could_be = is_short | (are_plain or table.separator == " ")
+    found: Array = (matches(r"^[#%]+(\s|$)") & could_be) | matches(r"^[#%]+\s.*\pL{4}")
+    return found
+
+
+def _first_rows(table: Table, count: int = SAMPLE_ROWS) -> list[Row]:
+    return list(
+        zip(*(column[:count].to_pylist() for column in table.columns.values()), strict=True)
+    )
+
+
+def _under_header(table: Table, named: Collection[str], is_id: IsId, above: list[str]) -> Table:
+    """`above` are the comments at the top, of which the last may be the header."""
+    if not len(table):
+        raise Empty(table.name)
+    rows = _first_rows(table)
+    if _counts_the_rest(rows, len(table) - 1):
+        tell(f"{table.name}: its first line, {some(filter(None, rows[0]))}, gives its size.")
+        table, rows = replace(table.after(1), is_counted=True), rows[1:]
     start, has_header = locate_header(rows, named, is_id, table.dialect.header)
+    is_set_apart = len(table) > 2 and table.rows[1] - table.rows[0] > table.rows[2] - table.rows[1]
+    if table.separator == " " and is_set_apart and not start and table.dialect.header is None:
+        start, has_header = below_spaced_title(rows, named, is_id) or (start, has_header)
+    width = max(max((i + 1 for i, cell in enumerate(row) if cell), default=0) for row in rows)
+    is_alone = not start and (has_header is not True or table.dialect.header)
+    if is_alone and table.dialect.header is not False:
+        titles = _commented_header(above, table.separator, width, named, rows[0])
+        if titles:
+            return _named(table, [*titles, *[None] * (len(table.columns) - width)])
     if has_header is None:
         raise UserError(
             f"{table.name}: the row {some(filter(None, rows[start]))} could be a header or data. "
@@ -217,50 +299,80 @@ def _under_header(
     if start:
         title = some((repr(" ".join(filter(None, row))[:60]) for row in rows[:start]), 3)
         tell(f"{table.name}: skipped {start} rows above the table: {title}.")
-    titles = rows[start] if has_header else [str(position) for position in range(len(columns))]
-    start += has_header
-    if start == len(table):
-        raise UserError(f"{table.name} has a header but no rows.")
-    body = replace(table, columns={}, rows=table.rows[start:], is_headless=not has_header)
-    _refuse_repeats(table.name, [title for title in titles if title])
-    for position, (title, column) in enumerate(zip(titles, columns, strict=True)):
-        column = column[start:]
-        if column.null_count == len(column) and not (title and has_header):
+    if has_header:
+        return _named(table.after(start + 1), rows[start])
+    body = table.after(start)
+    columns = {name: x for name, x in body.columns.items() if x.null_count < len(x)}
+    return replace(body, columns=columns, is_headless=True)
+
+
+def _counts_the_rest(rows: list[Row], count: int) -> bool:
+    """A line such as OpenKE's count, Matrix Market's size or word2vec's shape."""
+    first, *widths = ([cell for cell in row if cell] for row in rows)
+    is_apart = bool(widths) and all(len(row) != len(first) for row in widths)
+    is_sizes = len(first) <= 3 and all(cell.isdigit() for cell in first)
+    return is_apart and is_sizes and str(count) in (first[0], first[-1]) and count > 1
+
+
+def _commented_header(
+    comments: list[str], separator: str, width: int, named: Collection[str], first: Row
+) -> list[str] | None:
+    last = next(filter(None, reversed(comments)), "").lstrip("#% \t")
+    cells = [cell.strip() for cell in last.split(None if separator in " \t" else separator)]
+    cells = cells if len(cells) == width else [cell.strip() for cell in last.split(separator)]
+    if len(cells) != width or any(map(is_number, cells)) or names_ends(first):
+        return None
+    wanted = {*map(plain_name, named)}
+    if wanted & {plain_name(cell) for cell in first if cell}:
+        return None
+    # Between spaces, any few words of a comment would pass for names.
+    are_names = width > 1 and separator != " " and len(last.split(separator)) == width
+    is_sure = names_ends(cells) or wanted & {*map(plain_name, cells)}
+    return cells if is_sure or (are_names and f"{separator} " not in last) else None
+
+
+def _named(body: Table, header: Row) -> Table:
+    titles = _fitted_to(body, [*header])
+    _refuse_repeats(body.name, [title for title in titles if title])
+    table = replace(body, columns={})
+    for position, (title, column) in enumerate(zip(titles, body.columns.values(), strict=True)):
+        if column.null_count == len(column) and not title:
             continue
-        body.columns[name := title or f"unnamed_{position}"] = column
-        if not any(titles[position:]):
+        table.columns[name := title or f"unnamed_{position}"] = column
+        if not any(titles[position:]) and not table.counts_rows(name):
             stray = column.is_valid().to_numpy(zero_copy_only=False)
-            raise body.fault(
+            raise table.fault(
                 name, stray, "beyond the header", "Quote any cell that holds the separator."
             )
-    return body
+    return table
+
+
+def _fitted_to(body: Table, titles: list[str | None]) -> list[str | None]:
+    """A header that is short for every row: R leaves out its rows' names, and JODIE a vector's."""
+    columns = [*body.columns.values()]
+    count = max(n for n, title in enumerate(titles, 1) if title)
+    surplus = sum(column.null_count < len(column) for column in columns[count:])
+    if not surplus or any(column.null_count for column in columns[count : count + surplus]):
+        return titles
+    last, spare = str(titles[count - 1]), titles[count + surplus :]
+    if re.search(r"(?i)feat|vector|embedding", last):
+        return [*titles[:count], *(f"{last}_{n + 1}" for n in range(surplus)), *spare]
+    names = columns[0][:SAMPLE_ROWS].to_pylist()
+    are_names = body.counts_rows(next(iter(body.columns))) or {*names} <= {*titles}
+    if surplus == 1 and (are_names or (body.separator == "\t" and len({*names}) == len(names))):
+        return [None, *titles[:count], *spare]
+    return titles
 
 
 def with_first_row_as_header(table: Table) -> Table:
     cells = [table.text(name)[0].as_py() for name in table.columns]
     names = [cell or f"unnamed_{position}" for position, cell in enumerate(cells)]
     _refuse_repeats(table.name, names)
-    if len(table) == 1:
-        raise UserError(f"{table.name} has a header but no rows.")
-    columns = {name: column[1:] for name, column in zip(names, table.columns.values(), strict=True)}
-    return Table(table.name, columns, table.rows[1:], table.dialect)
+    body = table.after(1)
+    columns = dict(zip(names, body.columns.values(), strict=True))
+    return replace(body, columns=columns, is_headless=False)
 
 
-def _refuse_repeats(table: str, names: list[str]) -> None:
+def _refuse_repeats(table: str, names: Sequence[str]) -> None:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise UserError(f"{table} has several columns called {some(repeated)}. Rename them.")
-
-
-def leading_columns(table: Table, count: int) -> list[str]:
-    """The first columns, after the nameless row counter that pandas and R write."""
-    names = list(table.columns)
-    if len(names) > count and re.fullmatch(r"unnamed_0|Unnamed: 0", names[0]):
-        following = table.columns[names[1]]
-        if count > 1 or (is_id_name(names[1]) and len(pc.unique(following)) == len(following)):
-            names = names[1:]
-    if len(names) < count:
-        raise UserError(
-            f"{table.name} has one column, but needs {count}. "
-            "If spaces separate them, add --data.separator ' '."
-        )
-    return names[:count]

@@ -1,9 +1,11 @@
 """A graph that is described by tables."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
@@ -16,14 +18,15 @@ from zoo.data.scaling import side_by_side
 from zoo.data.source import RawGraph
 from zoo.data.tables import answers
 from zoo.data.tables.edge_tables import table_edges
-from zoo.data.tables.joining import join, need_in_any
+from zoo.data.tables.identifiers import loosely
+from zoo.data.tables.joining import join
 from zoo.data.tables.layout import Layout
 from zoo.data.tables.links import LinkTables
 from zoo.data.tables.nodes import NodeFiles
 from zoo.data.tables.reading import content_hash
-from zoo.data.tables.table import Table
+from zoo.data.tables.table import Table, need_in_any
 from zoo.data.view import View
-from zoo.errors import UserError
+from zoo.errors import UserError, some
 from zoo.graph import Graph
 
 
@@ -41,13 +44,52 @@ class TableSource(RawGraph):
         )
         self.files = {kind: NodeFiles(layout, kind) for kind in layout.node_types}
         self.joined = cached(
-            lambda: join(layout, self.files), "edges", self.identity, settings, layout.usual_names
+            lambda: join(layout, self.files),
+            *("edges", self.identity, settings, layout.usual_names, layout.dialect.exact_ids),
         )
+        if self.joined["names"] != [*layout.edges]:
+            # The edges have turned out to join two types of node.
+            edges = dict(zip(self.joined["names"], layout.edges.values(), strict=True))
+            self.layout = layout = replace(layout, edges=edges)
+            self.files = {kind: NodeFiles(layout, kind) for kind in layout.node_types}
         self.ids, self.order = Ids.unpack(self.joined["ids"]), self.joined["order"]
         self.num_nodes = len(self.ids)
         tables = [table for files in self.files.values() for table in files.tables.values()]
         shares_time = isinstance(layout.time, str) and any(t.find(layout.time) for t in tables)
         self.is_dated = layout.node_time is not None or shares_time
+        self._refuse_mixed_times(tables)
+
+    def _refuse_mixed_times(self, tables: list[Table]) -> None:
+        column = self.layout.time if self.layout.node_time is None else self.layout.node_time
+        names = {
+            table.name: table.find(column)
+            for table in tables
+            if self.is_dated and column is not None
+        }
+        kinds = {record["is_dated"]: record["name"] for record in self.joined["edges"]}
+        for table in tables:
+            if (name := names.get(table.name)) and table.columns[name].null_count < len(table):
+                kinds[table.is_dated(name)] = table.name
+        if {True, False} <= kinds.keys():
+            raise UserError(
+                f"The times of {kinds[True]} are dates or Unix seconds, and those of "
+                f"{kinds[False]} are plain numbers, such as a spreadsheet's days or milliseconds. "
+                "They cannot be compared. Write them all as dates."
+            )
+
+    def _refuse_respelt_ids(self, trained: Ids) -> None:
+        """A spreadsheet drops leading zeros, after which every known node would pass for new."""
+        for kind, ids in self.ids.by_type.items():
+            before = trained.by_type.get(kind, ids[:0])[:1000]
+            padded = before.filter(pc.match_substring_regex(before, r"^0\d+$"))
+            if not len(padded) or pc.any(pc.match_substring_regex(ids, r"^0\d")).as_py():
+                continue
+            if len(bare := padded.filter(pc.is_in(loosely(padded), ids))):
+                columns = some(name for each in self.joined["id_columns"].values() for name in each)
+                raise UserError(
+                    f"The ids in {columns} have lost their leading zeros: training had "
+                    f"{bare[0].as_py()}. Export them again, as text."
+                )
 
     @cached_property
     def tables(self) -> dict[str, Table]:
@@ -80,8 +122,7 @@ class TableSource(RawGraph):
         return self.link_tables.features(fitted)
 
     def own_splits(self) -> dict[Stage, Tensor]:
-        column = self.layout.split_column
-        return {} if column is None else self._node_columns.splits(column)
+        return self._node_columns.splits(self.layout.split_column)
 
     def groups(self) -> Tensor:
         column = self.layout.group
@@ -117,6 +158,8 @@ class TableSource(RawGraph):
             every = [table for files in self.files.values() for table in files.tables.values()]
             for column in [*(layout.feature_columns or []), *layout.ignore, *layout.kinds]:
                 need_in_any(every, column)
+        if fitted.get("ids") and fitted["identity"] != self.identity:
+            self._refuse_respelt_ids(Ids.unpack(fitted["ids"]))
         id_columns = {k: v for files in self.files.values() for k, v in files.id_columns.items()}
         fitted.setdefault("id_columns", id_columns | self.joined["id_columns"])
         state = fitted.setdefault("columns", {})

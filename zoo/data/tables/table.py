@@ -1,17 +1,19 @@
 """A user's table: finds its columns, reads their cells, and points at the bad ones."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from zoo.data.ids import TEXT
-from zoo.data.tables import cells
+from zoo.data.ids import TEXT, Ids
+from zoo.data.tables import cells, identifiers
+from zoo.data.tables.names import is_counter_name, plain_name
 from zoo.errors import UserError, some, unknown
 from zoo.ops.dispatch import Array
 
@@ -19,27 +21,25 @@ Column = str | int
 
 # A column with this share of numbers or dates is one of them, with mistakes in it.
 _MOSTLY = 0.8
+_SAMPLE = 2_000
+# Unix seconds from 1990 to 2100.
+_UNIX = (6.3e8, 4.1e9)
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """What the user has said of their files. None leaves it to be seen from each file."""
+    """What the user has said of their files. None leaves it to be seen from each file.
+
+    Attributes:
+        exact_ids: Whether `2.0` is another id than `2`, as in a run of 0.1.0 that has such ids.
+    """
 
     header: bool | None = None
     separator: str | None = None
     encoding: str = "utf-8"
     decimal: cells.Decimal | None = None
     day_first: bool | None = None
-
-
-def plain_name(name: str) -> str:
-    """Case, spaces, hyphens and underscores make no difference to a column's name."""
-    return re.sub(r"[\s_-]+", "", name).casefold()
-
-
-def is_id_name(name: str) -> bool:
-    words = re.sub(r"([a-z])([A-Z])", r"\1 \2", name).replace("_", " ").lower()
-    return bool(re.search(r"\b(id|uid|uuid|guid|key|idx|code|zip|postcode|unnamed)\b", words))
+    exact_ids: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,10 @@ class Table:
 
     Attributes:
         rows: The number that each row has in the file, for messages.
+        comments: The lines of comment at the file's top.
+        skipped: The numbers of the others.
+        is_counted: Whether a line at the top gave the count of its rows.
+        nodes: For edges, ids that are nodes whether or not a row has them.
     """
 
     name: str
@@ -55,6 +59,11 @@ class Table:
     rows: Array
     dialect: Dialect
     is_headless: bool = False
+    separator: str = ""
+    comments: tuple[str, ...] = ()
+    skipped: tuple[int, ...] = ()
+    is_counted: bool = False
+    nodes: pa.Array = field(default_factory=lambda: pa.array([], TEXT))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -71,6 +80,10 @@ class Table:
             raise UserError(f"{self.name}: {name!r} could be {' or '.join(alike)}. Say which.")
         return alike[0] if alike else None
 
+    def title(self, name: str) -> str:
+        """A column in a message."""
+        return f"column {name}" if self.is_headless else name
+
     def need(self, column: Column, purpose: str) -> str:
         if (name := self.find(column)) is None:
             raise unknown(f"column of {self.name} called", str(column), self.columns, purpose)
@@ -82,9 +95,22 @@ class Table:
         numbers = pa.array(self.rows).take(rows).fill_null(0).to_numpy()
         return replace(self, columns=columns, rows=numbers)
 
-    def text(self, name: str) -> pa.Array:
+    def where(self, mask: Array) -> "Table":
+        return self.take(pa.array(np.flatnonzero(mask)))
+
+    def after(self, count: int) -> "Table":
+        """Without its first rows."""
+        columns = {name: column[count:] for name, column in self.columns.items()}
+        return replace(self, columns=columns, rows=self.rows[count:])
+
+    def without_blank_columns(self) -> "Table":
+        return replace(
+            self, columns={k: x for k, x in self.columns.items() if x.null_count < len(x)}
+        )
+
+    def text(self, name: str, rows: slice = slice(None)) -> pa.Array:
         """The cells as text, with null for a blank."""
-        column = self.columns[name]
+        column = self.columns[name][rows]
         if pa.types.is_floating(column.type):
             column = pc.if_else(pc.is_nan(column), None, column)
             # Whole numbers turn into floats as soon as pandas meets a blank.
@@ -102,6 +128,72 @@ class Table:
             raise self.fault(name, blank, "blank", f"Every row needs {what}.")
         return text
 
+    def ids(self, name: str, rows: slice = slice(None)) -> pa.Array:
+        """The cells, with one spelling for each id."""
+        return self.as_ids(self.text(name, rows))
+
+    def as_ids(self, text: pa.Array) -> pa.Array:
+        return text if self.dialect.exact_ids else identifiers.canonical(text)
+
+    def filled_ids(self, name: str, what: str) -> pa.Array:
+        """`ids`, of which none is blank and none has lost its last digits."""
+        text, column = self.filled(name, what), self.columns[name]
+        cut = identifiers.rounded(text)
+        if pa.types.is_floating(column.type):
+            cut = np.abs(np.asarray(column)) >= 2.0 ** (
+                np.finfo(column.type.to_pandas_dtype()).nmant + 1
+            )
+        if cut is not None and cut.any() and not self.dialect.exact_ids:
+            remedy = "A spreadsheet or a float keeps only 15 digits. Export the ids again, as text."
+            raise self.fault(name, cut, "ids that have been rounded", remedy)
+        return self.as_ids(text)
+
+    def could_be_ids(self, name: str) -> bool:
+        """Unless its first cells are mostly blank, measurements or dates."""
+        if hasattr(self.columns[name].type, "value_type") or pa.types.is_nested(
+            self.columns[name].type
+        ):
+            return False
+        sample = self.text(name, slice(50))
+        values = cells.plain_numbers(sample.drop_null())
+        if values is not None:
+            return bool((values == values.round()).all())
+        return not cells.date_readings(sample, True)
+
+    def holds_numbers(self, name: str) -> bool:
+        """By its first cells."""
+        return cells.plain_numbers(cells.without_missing(self.text(name, slice(50)))) is not None
+
+    def has_repeats(self, name: str) -> bool:
+        texts = (self.text(name, slice(rows)).drop_null() for rows in (_SAMPLE, None))
+        return any(len(pc.unique(text)) < len(text) for text in texts)
+
+    def counts_rows(self, name: str) -> bool:
+        """Whether its first cells go up by one."""
+        values = cells.plain_numbers(self.text(name, slice(_SAMPLE)))
+        return values is not None and len(values) > 1 and bool((np.diff(values) == 1).all())
+
+    def is_row_number(self, name: str) -> bool:
+        """As pandas and R write it, also of rows that have since been sorted or filtered."""
+        return (
+            is_counter_name(name)
+            and self.holds_numbers(name)
+            and self.could_be_ids(name)
+            and (plain_name(name).startswith("unnamed") or not self.has_repeats(name))
+        )
+
+    def is_dated(self, name: str) -> bool:
+        """Whether its times are dates or Unix seconds, and not numbers in a unit of their own."""
+        sample = cells.without_missing(self.text(name).drop_null()[:_SAMPLE])
+        if cells.date_readings(sample[:50], True) or cells.packed_dates(sample, True) is not None:
+            return True
+        values = cells.plain_numbers(sample.drop_null())
+        return (
+            values is not None
+            and len(values) > 0
+            and _UNIX[0] < float(np.median(values)) < _UNIX[1]
+        )
+
     def numbers(self, name: str, required: bool = True) -> Array | None:
         """The cells as numbers, with NaN for a missing one. None if it holds something else."""
         column = self.columns[name]
@@ -118,6 +210,8 @@ class Table:
     def times(self, name: str, required: bool = True) -> Array | None:
         """Dates as seconds since 1970. None if it holds something else."""
         text = cells.without_missing(self.text(name))
+        if (packed := cells.packed_dates(text, required)) is not None:
+            return packed
         readings = cells.date_readings(text, self.dialect.day_first)
         if not readings:
             return self.numbers(name) if required else None
@@ -164,7 +258,13 @@ class Table:
 
     def _written_numbers(self, name: str, required: bool) -> Array | None:
         text = self.text(name)
-        if self._decimal != "," and (values := cells.plain_numbers(text)) is not None:
+        # Where semicolons separate cells, a full stop may well group digits.
+        may_group = self.separator == ";" and self._decimal is None
+        if (
+            self._decimal != ","
+            and not may_group
+            and (values := cells.plain_numbers(text)) is not None
+        ):
             return values
         text = cells.without_missing(text)
         if not required and not _could_be_numbers(text):
@@ -174,7 +274,7 @@ class Table:
         marks = [mark for mark in readings if unread[mark] == min(unread.values())]
         # A full stop is a decimal point unless something says otherwise; a comma could be either.
         has_comma = pc.any(pc.match_substring(text, ",")).as_py()
-        preferred = self._decimal or (None if has_comma else ".")
+        preferred = self._decimal or (None if has_comma or may_group else ".")
         marks = [preferred] if preferred in marks or self.dialect.decimal else marks
         if self._fits(name, text, readings[marks[0]], "not numbers", required) is None:
             return None
@@ -215,5 +315,22 @@ class Table:
 
 def _could_be_numbers(text: pa.Array) -> bool:
     """A quick look, which spares long texts the full parse."""
-    numeric = pc.match_substring_regex(text, r"(?i)^[^\p{L}]*\d(e[+-]?\d+)?[^\p{L}]*$|^[+-]?inf")
+    numeric = pc.match_substring_regex(
+        text, r"(?i)^[^\p{L}]*\p{Nd}(e[+-]?\d+)?[^\p{L}]*[万萬亿億]?[元円圆块]?$|^[+-]?inf"
+    )
     return bool(text.null_count == len(text) or pc.mean(numeric.cast(pa.int8())).as_py() > 0.5)
+
+
+def need_in_any(tables: Iterable[Table], column: Column) -> None:
+    tables = list(tables)
+    if not any(table.find(column) for table in tables):
+        names = " or ".join(table.name for table in tables) or "any table"
+        choices = [name for table in tables for name in table.columns]
+        raise unknown(f"column of {names} called", str(column), choices)
+
+
+def as_in_training(dialect: Dialect, fitted: dict[str, Any]) -> Dialect:
+    """A run of 0.1.0 may have ids that are now spelt otherwise. It must still find its nodes."""
+    ids = Ids.unpack(fitted["ids"]).text if fitted.get("ids") else None
+    is_old = ids is not None and not identifiers.canonical(ids).equals(ids)
+    return replace(dialect, exact_ids=is_old)

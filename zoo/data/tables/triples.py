@@ -1,5 +1,6 @@
 """The data module for a knowledge graph."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,15 +14,17 @@ from zoo.data.ids import TEXT
 from zoo.data.links.asked import PairTable
 from zoo.data.one_graph import OneGraph
 from zoo.data.source import RawGraph
+from zoo.data.tables.edge_lists import only_edges, read_edges
+from zoo.data.tables.header import names_ends
 from zoo.data.tables.module import GraphTables
+from zoo.data.tables.names import plain_name, stem
 from zoo.data.tables.reading import (
     Readable,
-    leading_columns,
     located,
-    read_table,
     with_first_row_as_header,
 )
-from zoo.data.tables.table import Dialect, Table, plain_name
+from zoo.data.tables.roles import find_ends
+from zoo.data.tables.table import Column, Dialect, Table, as_in_training
 from zoo.errors import UserError, some
 from zoo.notices import tell
 from zoo.registry import register
@@ -46,8 +49,12 @@ class Triples(OneGraph):
         test: Those to test on.
         nodes: A table of the entities' ids and features.
         header: Whether the files have a header, if it has none of the usual names.
-        separator: What stands between cells, if not a comma, semicolon, tab or bar.
+        separator: What stands between cells, where that cannot be seen.
         encoding: Of the files, such as `cp1252` or `utf-16`.
+        head: The column of heads.
+        relation: The column of relations.
+        tail: The column of tails.
+        node_id: The column of ids in `nodes`.
     """
 
     def __init__(
@@ -59,6 +66,10 @@ class Triples(OneGraph):
         header: bool | None = None,
         separator: str | None = None,
         encoding: str = "utf-8",
+        head: Column | None = None,
+        relation: Column | None = None,
+        tail: Column | None = None,
+        node_id: Column | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -68,6 +79,7 @@ class Triples(OneGraph):
         self.files = {stage: located(file) for stage, file in given.items() if file is not None}
         self.arguments.update({str(stage): file for stage, file in self.files.items()})
         self.nodes, self.dialect = nodes, Dialect(header, separator, encoding)
+        self.columns, self.node_id = (head, relation, tail), node_id
 
     @property
     def title(self) -> str:
@@ -78,14 +90,20 @@ class Triples(OneGraph):
         return next((p.name for p in train.absolute().parents if p.name != "raw"), "") or stem
 
     def load(self) -> RawGraph:
+        self.dialect = as_in_training(self.dialect, getattr(self, "fitted", {}))
         tables = {stage: self._read(stage, file) for stage, file in self.files.items()}
-        if self.dialect.header is None and isinstance(train := self.files["train"], Path):
+        if (
+            self.dialect.header is None
+            and isinstance(train := self.files["train"], Path)
+            and self._is_headless
+        ):
             _refuse_other_header(tables, train.name)
         rows = pa.concat_tables(tables.values())
         rows = rows if len(self.files) > 1 else rows.drop_columns("part")
-        return GraphTables(
+        edges = GraphTables(
             rows.to_pandas(types_mapper=pd.ArrowDtype),
             self.nodes,
+            self.node_id,
             source="head",
             target="tail",
             relation="relation",
@@ -93,37 +111,77 @@ class Triples(OneGraph):
             directed=True,
             separator=self.dialect.separator,
             encoding=self.dialect.encoding,
-        ).load()
+        )
+        dialect = replace(edges.layout.dialect, exact_ids=self.dialect.exact_ids)
+        edges.layout = replace(edges.layout, dialect=dialect)
+        return edges.load()
 
     def read_pairs(self, file: Readable) -> PairTable:
         table, (head, relation, tail) = triple_columns(file, "pairs", self.dialect)
         return PairTable(table, [head, tail], relation)
 
     def _read(self, stage: str, file: Readable) -> pa.Table:
-        table, names = triple_columns(file, stage, self.dialect)
+        table, names = triple_columns(file, stage, self.dialect, self.columns)
+        if stage == "train":
+            self._is_headless = (
+                table.is_headless and not table.is_counted and not table.holds_numbers(names[0])
+            )
+        head, relation, tail = map(table.title, names)
+        tell(f"{table.name}: {len(table):,} triples of {head}, {relation} and {tail}.")
         columns = {
-            role: table.filled(name, "a head, a relation and a tail")
+            role: table.filled_ids(name, "a head, a relation and a tail")
             for role, name in zip(_ROLES, names, strict=True)
         }
         return pa.table(columns | {"part": pa.repeat(pa.scalar(stage, TEXT), len(table))})
 
 
 def triple_columns(
-    file: Readable, role: str, dialect: Dialect, optional_relation: bool = False
+    file: Readable,
+    role: str,
+    dialect: Dialect,
+    given: Sequence[Column | None] = (None, None, None),
+    optional_relation: bool = False,
 ) -> tuple[Table, list[str]]:
-    """The table, and its columns of heads, relations and tails."""
-    table = read_table(file, role, replace(dialect, header=bool(dialect.header)))
-    first = [table.text(name)[0].as_py() or "" for name in table.columns]
-    if dialect.header is None and table.is_headless and _named(first, optional_relation):
+    """The table, and its columns of heads, relations and tails. `given` are the user's names."""
+    named = [str(name) for name in given if name is not None and not str(name).isdigit()]
+    header = dialect.header if named else bool(dialect.header)
+    table = read_edges(file, replace(dialect, header=header), named, form="list")
+    first = [table.text(name, slice(1)).to_pylist() for name in table.columns]
+    titles = [cell[0] or "" for cell in first if cell]
+    is_header = _named(titles, optional_relation) or names_ends(titles)
+    if dialect.header is None and table.is_headless and is_header:
         table = with_first_row_as_header(table)
-    if names := _named([*table.columns], optional_relation):
-        if len(names) == 2 and (unused := [name for name in table.columns if name not in names]):
-            tell(f"{table.name}: {some(unused)}: not used. A relation's column is called relation.")
-        return table, names
-    if optional_relation and len(table.columns) == 2:
-        table = read_table(file, role, dialect)
-        return table, [*table.columns]
-    return table, _in_order(table)
+    if not len(table):
+        raise UserError(f"{table.name} has a header but no rows.")
+    own = [
+        None if name is None else table.need(name, f"It is to hold the {role}.") for name in given
+    ]
+    names = _named([*table.columns], optional_relation)
+    if own[0] and own[2] and (own[1] or optional_relation):
+        names = [name for name in own if name]
+    elif any(own) or (names is None and names_ends([*table.columns])):
+        names = _around(table, own, optional_relation)
+    elif names is None and optional_relation and len(table.columns) == 2:
+        table = read_edges(file, dialect, form="list")
+        names = find_ends(table)
+    names = names or _in_order(table)
+    if unused := [name for name in table.columns if name not in names]:
+        tell(f"{table.name}: {some(map(table.title, unused))}: not used. See --data.relation.")
+    return only_edges(table, [names[0], names[-1]]), names
+
+
+def _around(table: Table, own: list[str | None], optional_relation: bool) -> list[str]:
+    """The ends are found as any edge's are, and the relation is the first column that is left."""
+    head, tail = find_ends(table, own[::2], [own[1]])
+    left = [
+        name for name in table.columns if name not in (head, tail) and not table.is_row_number(name)
+    ]
+    usual = [name for name in left if stem(name) in (*_ROLES["relation"], "label", "interaction")]
+    if relation := own[1] or next(iter(usual if optional_relation else usual + left), None):
+        return [head, relation, tail]
+    if not optional_relation:
+        raise UserError(f"{table.name} needs three columns: head, relation and tail.")
+    return [head, tail]
 
 
 def _named(titles: list[str], optional_relation: bool) -> list[str] | None:
@@ -154,19 +212,21 @@ def _refuse_other_header(tables: dict[Stage, pa.Table], file: str) -> None:
 
 
 def _in_order(table: Table) -> list[str]:
-    if len(table.columns) < len(_ROLES):
+    names = [*table.columns]
+    if len(names) > len(_ROLES) and (table.is_row_number(names[0]) or table.counts_rows(names[0])):
+        names = names[1:]
+    if len(names) < len(_ROLES):
+        raise UserError(f"{table.name} needs three columns: head, relation and tail.")
+    if table.is_counted:
+        # As OpenKE has them.
+        return [names[0], names[2], names[1]]
+    first, middle, last = (len(pc.unique(table.text(name, slice(100_000)))) for name in names[:3])
+    if middle > 2 * last + 5 or (middle > 2 * first + 5 and last > 2 * first + 5):
+        place = 2 if middle > 2 * last + 5 else 0
+        head, tail = (name for name in names[:3] if name != names[place])
         raise UserError(
-            f"{table.name} needs three columns: head, relation and tail. "
-            "If spaces separate them, add --data.separator ' '."
+            f"{table.name}: its second column looks like {'tails' if place else 'heads'}, and its "
+            f"{'third' if place else 'first'} like relations. Say which they are, as in "
+            f"--data.head {head} --data.tail {tail} --data.relation {names[place]}"
         )
-    names = leading_columns(table, len(_ROLES))
-    head, middle, last = (pc.unique(table.text(name)) for name in names)
-    if (
-        len(middle) > 2 * len(last) + 5
-        and pc.mean(pc.is_in(middle, head).cast("int8")).as_py() > 0.5
-    ):
-        raise UserError(
-            f"{table.name}: its second column looks like tails, and its third like relations. "
-            "Give it a header that says which they are, such as head, tail, relation."
-        )
-    return names
+    return names[:3]
