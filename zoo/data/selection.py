@@ -12,8 +12,9 @@ from zoo.data.base import Target
 from zoo.data.ids import TEXT, Ids
 from zoo.data.one_graph import OneGraph
 from zoo.data.tables.identifiers import canonical
+from zoo.data.tables.lines import with_first_row_as_header
 from zoo.data.tables.names import plain_name
-from zoo.data.tables.reading import read_table, with_first_row_as_header
+from zoo.data.tables.reading import read_table
 from zoo.data.tables.table import Dialect, Table
 from zoo.errors import UserError, some, unknown
 

@@ -12,6 +12,7 @@ from zoo.data import OneGraph
 from zoo.data.node2vec import node2vec
 from zoo.data.selection import Selection, select_nodes
 from zoo.errors import UserError
+from zoo.notices import tell
 from zoo.runs.request import Request, outputs, rows_at_once, run_model
 from zoo.tasks import Task
 
@@ -41,6 +42,8 @@ def node2vec_vectors(
     if isinstance(select, str) and select in ("new", "unlabelled"):
         raise UserError(f"--select {select} needs a trained run. Give --ckpt_path.")
     data.bind("nodes", None)
+    for line in data.summary()[:1]:
+        tell(line)
     nodes = select_nodes(data, select, None)
     return data.ids.columns(nodes), node2vec(data.graph, **settings)[nodes]
 

@@ -10,6 +10,8 @@ import pytest
 
 import zoo
 from tests.support import named_edges
+from zoo.data.tables.table import Dialect
+from zoo.data.tables.text import TextFile
 from zoo.notices import unsaid
 
 IDS = [
@@ -48,7 +50,7 @@ def respelt(rng, text):
 
 
 def write(rng):
-    """The edges, and whether their layout is an ordinary one."""
+    """The edges, whether their layout is an ordinary one, and its separator."""
     spell, size = rng.choice(IDS), rng.choice([8, 30, 200])
     pairs = {(spell(rng.randrange(size)), spell(rng.randrange(size))) for _ in range(2 * size)}
     pairs = sorted(pair for pair in pairs if pair[0] != pair[1])
@@ -71,13 +73,13 @@ def write(rng):
     top = rng.choice(TOPS)
     Path("edges.txt").write_text(top + text.getvalue(), newline="")
     is_plain = not before and spell in IDS[:3] and "Export" not in top
-    return sorted(pairs), ends in KNOWN_ENDS or is_plain
+    return sorted(pairs), ends in KNOWN_ENDS or is_plain, separator
 
 
 @pytest.mark.parametrize("start", range(0, 300, 50))
 def test_no_layout_gives_another_graph(start):
     for seed in range(start, start + 50):
-        edges, is_ordinary = write(random.Random(seed))
+        edges, is_ordinary, _ = write(random.Random(seed))
         data = zoo.GraphTables("edges.txt", directed=True, reverse_edges=False, structure=[])
         try:
             with unsaid():
@@ -86,3 +88,16 @@ def test_no_layout_gives_another_graph(start):
             assert not is_ordinary, f"seed {seed}: {error}"  # noqa: PT017 (either is right)
         else:
             assert named_edges(data) == edges, f"seed {seed}"
+
+
+def test_a_long_file_is_split_as_a_short_one(monkeypatch):
+    """Below its head, a regular file goes to another parser."""
+
+    def cells(head_lines):
+        monkeypatch.setattr("zoo.data.tables.text.HEAD_LINES", head_lines)
+        file = TextFile(Path("edges.txt"), Dialect(separator=separator))
+        return [column.to_pylist() for column in file.columns()]
+
+    for seed in range(100):
+        separator = write(random.Random(seed))[2]
+        assert cells(6) == cells(1000), f"seed {seed}"

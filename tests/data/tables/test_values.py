@@ -40,6 +40,10 @@ def test_a_label_that_could_be_a_class_or_none_needs_the_option(tables, cells):
     assert len(labels(tables, cells, unknown_labels=[])[1]) == 3
 
 
+def test_two_forms_of_an_accent_are_one_class(tables):
+    assert labels(tables, ["caf\u00e9", "bar", "cafe\u0301"])[0] == [1, 0, 1]
+
+
 def test_minus_one_is_a_class_of_two(tables):
     assert labels(tables, [1, -1]) == ([1, 0], ("-1", "1"))
 

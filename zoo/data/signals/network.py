@@ -15,8 +15,9 @@ from zoo.data.ids import TEXT, Ids
 from zoo.data.tables.edge_lists import only_edges, read_edges
 from zoo.data.tables.edges import edge_set
 from zoo.data.tables.header import names_ends
+from zoo.data.tables.lines import with_first_row_as_header
 from zoo.data.tables.matrices import is_array, read_matrix
-from zoo.data.tables.reading import Readable, read_table, with_first_row_as_header
+from zoo.data.tables.reading import Readable, read_table
 from zoo.data.tables.roles import find_ends
 from zoo.data.tables.table import Column, Dialect, Table
 from zoo.errors import UserError, some

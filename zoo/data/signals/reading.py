@@ -13,9 +13,10 @@ import torch
 from zoo.data.ids import TEXT, Ids
 from zoo.data.signals.series import Grid, Series, empty_values, regular_grid
 from zoo.data.tables.cells import date_readings, packed_dates, plain_numbers, without_missing
+from zoo.data.tables.lines import with_first_row_as_header
 from zoo.data.tables.matrices import is_array, read_array
 from zoo.data.tables.names import is_counter_name, is_id_name, plain_name
-from zoo.data.tables.reading import Readable, read_table, with_first_row_as_header
+from zoo.data.tables.reading import Readable, read_table
 from zoo.data.tables.table import Column, Dialect, Table
 from zoo.errors import UserError, some, unknown
 from zoo.notices import tell

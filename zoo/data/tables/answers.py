@@ -180,6 +180,8 @@ def _bounded_numbers(table: Table, name: str) -> Any:
 def classes(text: pa.Array, name: str) -> tuple[Tensor, tuple[str, ...]]:
     """A class number for each node, or -1, and the classes' names."""
     found = pc.unique(text.drop_null()).sort()
+    if len(composed := pc.unique(pc.utf8_normalize(found, "NFC"))) < len(found):
+        text, found = pc.utf8_normalize(text, "NFC"), composed.sort()
     names: list[str] = found.to_pylist()
     if (values := plain_numbers(found)) is not None and len(names) > 1:
         if len(names) > 20 and (values != values.round()).any():

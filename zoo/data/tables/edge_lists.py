@@ -1,7 +1,7 @@
 """Reads edges in any of their shapes as a table with a row for each: lists, matrices and SIF."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -13,7 +13,8 @@ import scipy.sparse
 
 from zoo.data.ids import TEXT, Ids
 from zoo.data.tables import identifiers
-from zoo.data.tables.header import IsId, names_ends
+from zoo.data.tables.header import IsId, names_ends, shape
+from zoo.data.tables.lines import with_first_row_as_header
 from zoo.data.tables.matrices import is_array, read_array
 from zoo.data.tables.names import is_no_end
 from zoo.data.tables.places import parts_of, suffixes
@@ -22,7 +23,6 @@ from zoo.data.tables.reading import (
     parsing,
     read_table,
     reader_of,
-    with_first_row_as_header,
 )
 from zoo.data.tables.roles import find_id, named_ends
 from zoo.data.tables.table import Dialect, Table
@@ -32,6 +32,7 @@ from zoo.notices import tell
 
 EdgeFormat = Literal["list", "adjacency", "matrix"]
 
+_SECTIONED = {"DIMACS": r"p (sp|edge|col|max|min|tw) \d+ \d+", "Pajek": r"(?i)\*vertices( \d+)+"}
 _SAY_WHICH = "Say which: --data.edge_format"
 
 
@@ -50,19 +51,17 @@ def read_edges(
     if len(files) == 1 and not reader_of(files[0], dialect) and form != "matrix":
         with parsing(files[0], dialect.encoding):
             text = TextFile(files[0], dialect)
+            _refuse_sections(text)
             is_sif = ".sif" in suffixes(files[0])
             if is_sif or form == "adjacency" or (not form and _is_adjacency(text)):
                 return _from_lists(text, is_sif, head_only)
     elif form == "adjacency":
         raise UserError("An adjacency list is one file of text.")
     table = read_table(readable, "edges", dialect, named, is_id, head_only=head_only)
-    if (
-        table.is_headless
-        and len(table)
-        and table.text(next(iter(table.columns)))[0].as_py() is None
-    ):
+    is_square = table.is_headless and len(table.columns) == len(table)
+    if is_square and table.text(next(iter(table.columns)), slice(1)).null_count:
         # The blank corner of a matrix whose ids are numbers.
-        table = with_first_row_as_header(table) if len(table.columns) == len(table) else table
+        table = with_first_row_as_header(table)
     if form == "matrix" or (form is None and _is_matrix(table)):
         return _from_table(table)
     return _without_size(table) if table.is_headless and not head_only else table
@@ -112,6 +111,15 @@ def only_nodes(table: Table) -> Table:
     return table
 
 
+def _refuse_sections(text: TextFile) -> None:
+    """Their lines have several meanings, and would pass for edges."""
+    for name, pattern in _SECTIONED.items():
+        if any(re.fullmatch(pattern, " ".join(row)) for row in text.head):
+            raise UserError(
+                f"{text.path.name} is a {name} file. Save its edges alone, or save it as GraphML."
+            )
+
+
 def _is_adjacency(text: TextFile) -> bool:
     """Whether each line is a node and then its neighbours."""
     rows = [[cell for cell in map(str.strip, row) if cell] for row in text.head]
@@ -121,22 +129,10 @@ def _is_adjacency(text: TextFile) -> bool:
     if any(len(rows[0]) < len(row) for row in rows[1:]) and len({len(r) for r in rows[1:]}) == 1:
         # A count, a title or a short header above a plain list.
         return False
-    shapes = [{_shape(cell) for row in rows for cell in row[place]} for place in _PLACES]
-    own = {row[0].removesuffix(":") for row in rows}
-    later = [cell for row in rows for cell in row[2:]]
-    is_known = 2 * sum(cell in own or cell in {r[1] for r in rows if r[1:]} for cell in later)
-    are_ids = shapes[1] <= shapes[0] or is_known > len(later)
-    has_gaps = any(
-        "" in [*map(str.strip, row)][: len([*filter(str.strip, row)])] for row in text.head
-    )
-    if (
-        not later
-        or not are_ids
-        or has_gaps
-        or 2 * sum(len({*row[1:]}) < len(row[1:]) for row in rows) > sum(len(r) > 2 for r in rows)
-        or any(map(names_ends, rows[:3]))
-        or _has_decimals(later)
-    ):
+    own, later = {row[0].removesuffix(":") for row in rows}, [c for row in rows for c in row[2:]]
+    if any(map(names_ends, rows[:3])) or any(map(_has_gap, text.head)):
+        return False
+    if not later or not _could_be_neighbours(later, rows, own):
         return False
     widths = {len(row) for row in rows[1:]}
     if len(widths) > 2 or (len(widths) == 2 and (max(widths) > 3 or 1 in widths)):
@@ -150,16 +146,21 @@ def _is_adjacency(text: TextFile) -> bool:
     return False
 
 
-# In a line of an adjacency list: the first neighbour, and the others.
-_PLACES = (slice(1, 2), slice(2, None))
+def _has_gap(row: list[str]) -> bool:
+    filled = [bool(cell.strip()) for cell in row]
+    return not all(filled[: sum(filled)])
 
 
-def _shape(cell: str) -> str:
-    return re.sub(r"\d+", "0", cell)
-
-
-def _has_decimals(cells: Iterable[str]) -> bool:
-    return any(re.fullmatch(r"-?\d*\.\d*[1-9]\d*", cell) for cell in cells)
+def _could_be_neighbours(later: list[str], rows: list[list[str]], own: set[str]) -> bool:
+    """Whether the cells after each line's second are ids, and not an edge's values."""
+    if any(re.fullmatch(r"-?\d*\.\d*[1-9]\d*", cell) for cell in later):
+        return False
+    repeating = sum(len({*row[1:]}) < len(row[1:]) for row in rows)
+    if 2 * repeating > sum(len(row) > 2 for row in rows):
+        return False
+    seconds = {row[1] for row in rows if len(row) > 1}
+    are_alike = {*map(shape, later)} <= {*map(shape, seconds)}
+    return are_alike or 2 * sum(cell in own or cell in seconds for cell in later) > len(later)
 
 
 def _from_lists(text: TextFile, is_sif: bool, head_only: bool) -> Table:

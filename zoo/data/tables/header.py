@@ -162,5 +162,8 @@ def _is_header(row: Row, body: Sequence[Row], is_id: IsId) -> bool | None:
 
 def _like(cell: str, body: Sequence[Row]) -> bool:
     """Whether an id further down is the same but for its digits, as user_2 is to user_1."""
-    shapes = {re.sub(r"\d+", "0", other) for row in body for other in row[:2] if other}
-    return re.sub(r"\d+", "0", cell) in shapes
+    return shape(cell) in {shape(other) for row in body for other in row[:2] if other}
+
+
+def shape(cell: str) -> str:
+    return re.sub(r"\d+", "0", cell)

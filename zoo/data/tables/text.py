@@ -24,7 +24,7 @@ from zoo.errors import UserError
 HEAD_LINES = 200
 # Between equals, the first is taken: tabs seldom stand in a cell, and bars often do.
 _SEPARATORS = ("\t", ",", ";", "|")
-_COMMENT = re.compile(r"[#%]+(\s|$)|%%")
+_COMMENT = re.compile(r"([#%]+|//)(\s|$)|%%")
 _EXCEL_HINT = re.compile(r"sep=.\s*")
 _QUOTED = r'^"((?:[^"]|"")*)"$'
 _END = "\0"

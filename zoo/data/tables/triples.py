@@ -16,12 +16,12 @@ from zoo.data.one_graph import OneGraph
 from zoo.data.source import RawGraph
 from zoo.data.tables.edge_lists import only_edges, read_edges
 from zoo.data.tables.header import names_ends
+from zoo.data.tables.lines import with_first_row_as_header
 from zoo.data.tables.module import GraphTables
 from zoo.data.tables.names import plain_name, stem
 from zoo.data.tables.reading import (
     Readable,
     located,
-    with_first_row_as_header,
 )
 from zoo.data.tables.roles import find_ends
 from zoo.data.tables.table import Column, Dialect, Table, as_in_training
