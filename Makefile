@@ -23,13 +23,14 @@ test: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8
+	OMP_NUM_THREADS=1 $(BIN)/pytest tests/devices --device sim --numprocesses auto --maxprocesses 8
 
 speed: .venv/installed .peers/pykeen .peers/dgl/installed .peers/pyg-lib
 	PYTHONPATH=.peers/pykeen $(BIN)/python -m benchmarks.speed $(CASES)
 
 gpu: .venv/installed
-	$(BIN)/pytest -m gpu --numprocesses auto --maxprocesses 8
-	$(BIN)/python -m benchmarks.speed --gpu
+	OMP_NUM_THREADS=1 $(BIN)/pytest tests/devices --device cuda --numprocesses auto --maxprocesses 8
+	$(BIN)/python -m benchmarks.speed.gpu $(CASES)
 
 # An environment that another interpreter made is made again.
 ifneq ($(call build,$(BIN)/python),$(BUILD))

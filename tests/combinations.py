@@ -100,11 +100,11 @@ REFUSED = {
 PAGE = ROOT / "docs" / "combinations.md"
 
 
-def outputs(checkpoint, cell):
+def outputs(checkpoint, cell, vectors=True):
     """Its vectors and, unless it is pretraining with nothing to predict, its predictions."""
     task, _, arguments = CELLS[cell]
     pairs = {"pairs": LINKS[:5]} if task in ("EdgeClassification", "EdgeRegression") else {}
-    found = {"vectors": zoo.embed(checkpoint, **arguments)}
+    found = {"vectors": zoo.embed(checkpoint, **arguments)} if vectors else {}
     if task != "GraphBertPretraining":
         found["predictions"] = zoo.predict(checkpoint, **arguments | pairs)
     return found

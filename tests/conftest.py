@@ -3,12 +3,13 @@ import shlex
 import socket
 import sys
 from dataclasses import dataclass
+from importlib import import_module
 
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
-from tests.support import forget_plugins
+from tests.support import ROOT, forget_plugins
 from zoo.cli.main import main
 
 settings.register_profile(
@@ -70,3 +71,19 @@ def zoo_command(capsys):
         return outcome
 
     return run
+
+
+def pytest_addoption(parser):
+    parser.addoption("--device", help="sim, cuda or mps: run the tests of tests/devices on it")
+
+
+def pytest_configure(config):
+    if config.getoption("device") == "sim":
+        import_module("tests.devices.simulated")
+
+
+def pytest_ignore_collect(collection_path, config):
+    """A simulated device cannot be taken out of a process again, so its tests run apart."""
+    if collection_path == ROOT / "tests" / "devices" and not config.getoption("device"):
+        return True
+    return None

@@ -4,11 +4,11 @@ import argparse
 import json
 from pathlib import Path
 
-from benchmarks.speed import gpu, graph_bert, graphs, links, nodes, relations, sampling, tables
+from benchmarks.speed import graph_bert, graphs, links, nodes, relations, sampling, tables
 from benchmarks.speed.harness import measure
-from benchmarks.speed.page import machine, rewrite
+from benchmarks.speed.page import machine, rewrite, shown
 
-MODULES = (nodes, tables, links, graphs, relations, graph_bert, sampling, gpu)
+MODULES = (nodes, tables, links, graphs, relations, graph_bert, sampling)
 CASES = {name: case for module in MODULES for name, case in module.CASES.items()}
 RESULTS = Path(__file__).with_name("results.json")
 
@@ -24,24 +24,15 @@ def rows(case, measured):
         yield f"| {work} | {'; '.join(ours)} | {'; '.join(peers)} | {ratio} |"
 
 
-def shown(name: str, value: float, unit: str) -> str:
-    if unit == "megabytes":
-        text = f"{value:,.0f} MB"
-    else:
-        text = f"{value:.2f} s" if value >= 1 else f"{value * 1000:.3g} ms"
-    return f"{name.removeprefix('zoo')} {text}".strip()
-
-
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
     parser.add_argument("cases", nargs="*", help=", ".join(CASES))
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--gpu", action="store_true", help="the GPU's cases, and not the CPU's")
     options = parser.parse_args()
     results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
-    for name in options.cases or [name for name in CASES if CASES[name].gpu == options.gpu]:
+    for name in options.cases or CASES:
         measured = measure(CASES[name], options.threads)
-        results[name] = {"machine": machine(options.threads, CASES[name].gpu), "measured": measured}
+        results[name] = {"machine": machine(options.threads), "measured": measured}
         print(*rows(CASES[name], measured), sep="\n", flush=True)
         RESULTS.write_text(json.dumps(results, indent=1) + "\n")
     table = ["| Work | zoo | Peers | Best peer ÷ zoo |", "|---|---|---|---|"]

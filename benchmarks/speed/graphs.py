@@ -15,11 +15,14 @@ from benchmarks.speed.nodes import zoo_epochs
 from zoo.files import data_folder
 
 WIDTH, LAYERS, BATCH = 64, 4, 128
-SETS = {"NCI1": (zoo.TUDataset, "GIN"), "BACE": (zoo.MoleculeNet, "GINE")}
+BATCHES = {"split": "random", "structure": [], "batch_size": BATCH}
+SETS = {
+    "NCI1": (partial(zoo.TUDataset, "NCI1", **BATCHES), "GIN"),
+    "BACE": (partial(zoo.MoleculeNet, "BACE", **BATCHES), "GINE"),
+}
 
 
-def graph_set(name):
-    data = SETS[name][0](name, split="random", structure=[], batch_size=BATCH)
+def bound(data):
     data.bind("graphs", "classes")
     return data
 
@@ -84,23 +87,23 @@ def peer_epochs(model, loaders, loss):
     return repeat(epoch)
 
 
-def pyg_graphs(name, dense_only=False):
-    data = graph_set(name)
+def pyg_graphs(make_data, family, dense_only=False):
+    data = bound(make_data())
     loaders = [pyg_loader(data, stage) for stage in ("train", "val")]
-    conv = Dense if dense_only else getattr(pyg, f"{SETS[name][1]}Conv")
+    conv = Dense if dense_only else getattr(pyg, f"{family}Conv")
     loaders = [list(each) for each in loaders] if dense_only else loaders
     return peer_epochs(Pooled(data.info, conv), loaders, F.cross_entropy)
 
 
-def zoo_graphs(name):
+def zoo_graphs(make_data, family, epochs=5):
     shape = {"num_layers": LAYERS, "hidden_channels": WIDTH, "norm": "batch", "dropout": 0}
-    encoder = {"class_path": SETS[name][1], "init_args": shape}
+    encoder = {"class_path": family, "init_args": shape}
     options = {"model.encoder": encoder, "model.readout": "sum"}
-    return zoo_epochs(5, model="GraphClassification", data=graph_set(name), **options)
+    return zoo_epochs(epochs, model="GraphClassification", data=make_data(), **options)
 
 
 def batching(make_loader):
-    loader = make_loader(graph_set("NCI1"))
+    loader = make_loader(bound(SETS["NCI1"][0]()))
     return repeat(lambda: sum(1 for _ in loader), 5)
 
 
@@ -150,13 +153,13 @@ CASES = {
         name.lower(): Case(
             f"Epoch of {family} on {name}, 4 layers of 64, batches of 128",
             {
-                "zoo": partial(zoo_graphs, name),
-                "PyG": partial(pyg_graphs, name),
-                "the dense layers alone": partial(pyg_graphs, name, dense_only=True),
+                "zoo": partial(zoo_graphs, data, family),
+                "PyG": partial(pyg_graphs, data, family),
+                "the dense layers alone": partial(pyg_graphs, data, family, dense_only=True),
             },
             references=("the dense layers alone",),
         )
-        for name, (_, family) in SETS.items()
+        for name, (data, family) in SETS.items()
     },
     "batching": Case(
         "Shuffling NCI1's training graphs into batches of 128",

@@ -18,7 +18,6 @@ import torch
 
 Contender = Callable[[], Iterator[float]]
 
-_GPUS = os.environ.get("CUDA_VISIBLE_DEVICES", "0")
 KEEPS_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1)}
 
 
@@ -30,7 +29,6 @@ class Case:
     rounds: int = 5
     warm_up: bool = True
     memory: bool = False
-    gpu: bool = False
     prepare: Callable[[], None] = lambda: None
     # Contenders that are shown beside the peers, but do not do the same work.
     references: tuple[str, ...] = ()
@@ -40,8 +38,9 @@ class Case:
         self.peers = [name for name in self.contenders if not name.startswith("zoo")]
 
 
-def device() -> str:
-    return "cuda" if torch.cuda.is_available() else "cpu"
+def device() -> torch.device:
+    found = torch.accelerator.current_accelerator(check_available=True)
+    return torch.empty(0, device=found).device
 
 
 def repeat(work: Callable[[], object], times: int = 1) -> Iterator[float]:
@@ -49,14 +48,13 @@ def repeat(work: Callable[[], object], times: int = 1) -> Iterator[float]:
         start = perf_counter()
         for _ in range(times):
             work()
-        if device() == "cuda":
-            torch.cuda.synchronize()
+        torch.get_device_module(device()).synchronize()
         yield (perf_counter() - start) / times
 
 
 def measure(case: Case, threads: int) -> dict[str, dict[str, float]]:
     """For each contender, the median seconds and, if the case asks, the peak megabytes."""
-    os.environ["CUDA_VISIBLE_DEVICES"] = _GPUS if case.gpu else ""
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
     # In a process of its own, since a child inherits its parent's record of peak memory.
     (preparing := multiprocessing.get_context("fork").Process(target=case.prepare)).start()
     preparing.join()

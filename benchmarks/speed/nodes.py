@@ -21,19 +21,31 @@ from zoo.files import data_folder
 from zoo.runs.recipes import read_yaml, recipe_file
 
 NODES, EDGES, WIDTH, CLASSES = 100_000, 1_400_000, 128, 40
+FAMILIES = ("GCN", "GraphSAGE", "GAT")
 CORA = "node/cora/gcn"
 CORA_GCN = read_yaml(recipe_file(CORA))["model"]["init_args"]["encoder"]["init_args"]
 
 
 @zoo.register
 class Generated(zoo.OneGraph):
-    """A random undirected graph with dense features, split 60/20/20."""
+    """A random undirected graph with dense features, split 60/20/20.
+
+    Args:
+        hubs: Draw one end of each edge from a power law, so that a node has 1% of them.
+    """
+
+    def __init__(self, nodes: int = NODES, edges: int = EDGES, hubs: bool = False):
+        super().__init__()
+        self.size, self.hubs = (nodes, edges), hubs
 
     def load(self):
         torch.manual_seed(0)
-        edges = to_undirected(remove_self_loops(torch.randint(NODES, (2, EDGES // 2)))[0])
-        graph = zoo.Graph(torch.randn(NODES, WIDTH), edges)
-        return zoo.Source(graph, torch.randint(CLASSES, (NODES,)))
+        nodes, edges = self.size
+        ends = torch.randint(nodes, (2, edges // 2))
+        if self.hubs:
+            ends[0] = torch.randperm(nodes)[(nodes * torch.rand(edges // 2) ** 3).long()]
+        graph = zoo.Graph(torch.randn(nodes, WIDTH), to_undirected(remove_self_loops(ends)[0]))
+        return zoo.Source(graph, torch.randint(min(CLASSES, nodes // 20), (nodes,)))
 
 
 def zoo_epochs(epochs, **options):
@@ -45,29 +57,28 @@ def zoo_epochs(epochs, **options):
             yield run.results["fit_seconds"] / epochs
 
 
-def zoo_deep(family, epochs=10):
+def zoo_deep(family, epochs=10, data=None):
     shape = {"num_layers": 3, "hidden_channels": WIDTH, "dropout": 0.5, "activation": "relu"}
     shape |= {"GCN": {"classic": False}, "GAT": {"classic": False, "heads": 4}}.get(family, {})
     encoder = {"model.encoder": {"class_path": family, "init_args": shape}}
-    return zoo_epochs(epochs, model="NodeClassification", data=Generated(), **encoder)
+    return zoo_epochs(epochs, model="NodeClassification", data=data or Generated(), **encoder)
 
 
-def deep_inputs():
+def deep_inputs(data):
     """What a peer builds its model from; and the labels, with the nodes of two stages."""
-    data = Generated()
     data.bind("nodes", "classes")
     graph, parts = data.graph, data.units.parts
     answers = (data.units.labels.values, parts["train"], parts["val"])
     return (graph.x, graph.edge_index, [WIDTH] * 4, CLASSES), answers
 
 
-def pyg_deep(family, epochs=2):
-    inputs, answers = deep_inputs()
+def pyg_deep(family, epochs=2, data=None):
+    inputs, answers = deep_inputs(data or Generated())
     yield from repeat(epoch(*peers.with_pyg(family, *inputs), *answers), epochs)
 
 
 def dgl_deep(family, epochs=2):
-    inputs, answers = deep_inputs()
+    inputs, answers = deep_inputs(Generated())
     return elsewhere("dgl", "dgl_peers.deep", family, *inputs, answers, epochs)
 
 
@@ -125,7 +136,7 @@ CASES = {
             rounds=3,
             memory=family == "GAT",
         )
-        for family in ("GCN", "GraphSAGE", "GAT")
+        for family in FAMILIES
     },
     "seeds": Case(
         "`zoo benchmark --config node/cora/gcn --seeds 10`, 200 epochs, as a whole process",

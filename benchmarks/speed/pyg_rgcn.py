@@ -11,11 +11,11 @@ from benchmarks.speed.harness import repeat
 WIDTH = 128
 
 
-def pyg_layer(nodes, edge_index, edge_type, device="cpu"):
+def pyg_layer(nodes, edge_index, edge_type, device="cpu", make=RGCNConv):
     """Returns a function that runs it forward and backward."""
     edge_type, order = edge_type.to(device).sort()
     conv, edge_index = (
-        RGCNConv(WIDTH, WIDTH, int(edge_type.max()) + 1, is_sorted=True).to(device),
+        make(WIDTH, WIDTH, int(edge_type.max()) + 1, is_sorted=True).to(device),
         edge_index.to(device)[:, order],
     )
     x = torch.randn(nodes, WIDTH, requires_grad=True, device=device)

@@ -28,16 +28,16 @@ def zoo_encoder(make_graph, layers):
     encoder = zoo.RGCN(hidden_channels=WIDTH, num_layers=layers, rare_below=0, project_input=False)
     encoder.build(zoo.GraphInfo(WIDTH, num_relations=int(edge_type.max()) + 1))
     graph = zoo.Graph(torch.randn(nodes, WIDTH), edge_index, edge_type=edge_type)
-    return encoder.to(device()), graph.to(device())
+    return encoder.to(device()), zoo.ops.send(graph, device())
 
 
-def zoo_layer(make_graph):
+def zoo_layer(make_graph, times=2):
     encoder, graph = zoo_encoder(make_graph, 1)
     conv, x = encoder.blocks[0].conv, graph.x.clone().requires_grad_()
     run = lambda: conv(x, Step(graph, None, x)).square().sum().backward()  # noqa: E731
     # The peers are given sorted edges, so our sorting is not timed either.
     run()
-    return repeat(run, 2)
+    return repeat(run, times)
 
 
 def zoo_step():

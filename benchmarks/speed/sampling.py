@@ -11,30 +11,43 @@ from benchmarks.speed.harness import Case
 from benchmarks.speed.nodes import zoo_epochs
 from benchmarks.speed.pyg_sampling import BATCH, CLASSES, FANOUT, WIDTH
 
-NODES, EDGES, TRAINING = 1_000_000, 20_000_000, 20 * BATCH
+NODES, DEGREE, STEPS = 1_000_000, 20, 20
 
 
 @zoo.register
 class Million(zoo.OneGraph):
     """A random undirected graph with 64 features. One node each validates and tests."""
 
+    def __init__(self, nodes: int = NODES, training: int = STEPS * BATCH, **kwargs):
+        super().__init__(**kwargs)
+        self.size = (nodes, training)
+
     def load(self):
         torch.manual_seed(0)
-        edges, node = torch.randint(NODES, (2, EDGES // 2)), torch.arange(NODES)[:, None]
-        graph = zoo.Graph(torch.randn(NODES, 64), torch.cat([edges, edges.flip(0)], 1))
-        splits = {"train": node < TRAINING, "val": node == TRAINING, "test": node == TRAINING + 1}
-        return zoo.Source(graph, torch.randint(CLASSES, (NODES,)), splits=splits)
+        nodes, training = self.size
+        edges, node = torch.randint(nodes, (2, nodes * DEGREE // 2)), torch.arange(nodes)[:, None]
+        graph = zoo.Graph(torch.randn(nodes, 64), torch.cat([edges, edges.flip(0)], 1))
+        splits = {"train": node < training, "val": node == training, "test": node == training + 1}
+        return zoo.Source(graph, torch.randint(CLASSES, (nodes,)), splits=splits)
 
 
-def sampled():
+def sampled(nodes=NODES, batch_size=BATCH):
+    return Million(nodes, STEPS * batch_size, fanout=FANOUT, batch_size=batch_size)
+
+
+def task():
     encoder = zoo.GraphSAGE(hidden_channels=WIDTH, num_layers=len(FANOUT))
-    return zoo.NodeClassification(encoder=encoder), Million(fanout=FANOUT, batch_size=BATCH)
+    return zoo.NodeClassification(encoder=encoder)
+
+
+def planned(data):
+    (model := task()).attach(data)
+    data.plan(model.needs())
+    return data
 
 
 def zoo_batches():
-    task, data = sampled()
-    task.attach(data)
-    data.plan(task.needs())
+    data = planned(sampled())
     while True:
         start, edges = perf_counter(), 0
         for batch in data.train_dataloader():
@@ -42,14 +55,13 @@ def zoo_batches():
         yield (perf_counter() - start) / (edges / 1e6)
 
 
-def zoo_epoch():
-    task, data = sampled()
-    return zoo_epochs(3, model=task.spec, data=data)
+def zoo_epoch(data=None, epochs=3):
+    return zoo_epochs(epochs, model=task().spec, data=data or sampled())
 
 
 def pyg(work):
     source = Million().source
-    saved = {"y": source.labels, "train": torch.arange(TRAINING), **source.graph.stored}
+    saved = {"y": source.labels, "train": torch.arange(STEPS * BATCH), **source.graph.stored}
     return elsewhere("pyg-lib", "pyg_sampling.passes", saved, work == "train")
 
 

@@ -11,9 +11,7 @@ HEADS = 4
 
 def epoch(model, inputs, y, train, val):
     """Returns a function that runs one training step and one validation pass."""
-    if device() == "cuda":
-        model, inputs = model.cuda(), [each.cuda() for each in inputs]
-        y, train, val = y.cuda(), train.cuda(), val.cuda()
+    model, y, train, val, *inputs = (each.to(device()) for each in (model, y, train, val, *inputs))
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01, weight_decay=5e-4, fused=True)
 
     def run():

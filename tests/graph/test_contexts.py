@@ -95,8 +95,7 @@ def test_contexts_never_cross_graphs_nor_depend_on_the_others():
 
 
 @pytest.mark.parametrize("sparse", [False, True])
-def test_faiss_finds_nearly_all_the_most_similar(monkeypatch, sparse):
-    pytest.importorskip("faiss")
+def test_a_search_of_cells_finds_nearly_all_the_most_similar(monkeypatch, sparse):
     topic = torch.randint(100, (6000,))
     x = torch.randn(100, 24)[topic] + 0.5 * torch.randn(6000, 24)
     if sparse:
@@ -104,7 +103,9 @@ def test_faiss_finds_nearly_all_the_most_similar(monkeypatch, sparse):
         x = ops.SparseMatrix.from_tensor(words * torch.rand(6000, 900))
     exact, sizes, search = similar.most_similar(x, 5), [], similar.nearest
     monkeypatch.setattr(similar, "EXACT_UP_TO", 0)
-    monkeypatch.setattr(similar, "nearest", lambda *a: sizes.append(a[0].shape[0]) or search(*a))
+    monkeypatch.setattr(
+        similar, "nearest", lambda *a: sizes.append(a[0].shape[0] * a[1].shape[0]) or search(*a)
+    )
     found = similar.most_similar(x, 5)
-    assert sizes == [1000]
+    assert sum(sizes) < 6000**2 * 0.6
     assert (found[:, :, None] == exact[:, None]).any(1).float().mean() >= 0.95

@@ -1,5 +1,6 @@
 """Dispatch. Nothing heavy is imported until a command needs it."""
 
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -37,6 +38,9 @@ Train graph neural networks.
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # As stderr does: a console's code page may lack a letter of a name or an id.
+        sys.stdout.reconfigure(errors="backslashreplace")
     command, *words = (sys.argv[1:] if argv is None else argv) or ["--help"]
     if command in ("-h", "--help"):
         lines = [f"  {name:<11}{summary}" for name, (_, summary) in COMMANDS.items()]

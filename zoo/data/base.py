@@ -13,6 +13,7 @@ from zoo.data.cache import fingerprint
 from zoo.data.loader import Loader, processes
 from zoo.errors import UserError, some
 from zoo.graph import Graph, GraphInfo, Needs
+from zoo.ops import send
 from zoo.registry import Part, parameters
 
 Target = Literal["classes", "values"]
@@ -121,7 +122,7 @@ class DataModule(Part, LightningDataModule):
         raise NotImplementedError
 
     def train_dataloader(self) -> Iterable[Graph]:
-        return Loader(self.batches("train"), self.trainer)
+        return Loader(self.batches("train"), self.trainer, workers=0)
 
     def val_dataloader(self) -> Iterable[Graph]:
         return self.batches("val")
@@ -166,11 +167,10 @@ class DataModule(Part, LightningDataModule):
     ) -> Graph:
         """A graph whose nodes are to be swept stays where it is: its parts move in turn."""
         if "sweep" in batch and "target_index" in batch:
-            return batch.replace(y=batch.y.to(device)) if "y" in batch else batch
-        moved: Graph = batch.to(device, non_blocking=device.type == "cuda")
-        return moved
+            return batch.replace(y=send(batch.y, device))
+        return send(batch, device)
 
-    def on_after_batch_transfer(self, batch: Graph, dataloader_idx: int) -> Graph:
+    def on_before_batch_transfer(self, batch: Graph, dataloader_idx: int) -> Graph:
         """Lightning's `-true` precisions convert only plain tensors."""
         dtype = self.trainer.lightning_module.dtype if self.trainer else torch.float32
         if dtype == torch.float32:

@@ -1,7 +1,7 @@
 """Gives a process its share of the training steps, and makes batches ahead of time."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import torch
@@ -10,6 +10,9 @@ from lightning import Trainer
 from zoo.data.batches import Batches, Step, draw_seed
 from zoo.errors import UserError
 from zoo.graph import Graph
+from zoo.ops.transfer import pin
+
+_WORKERS = 4
 
 
 def processes(trainer: Trainer | None) -> int:
@@ -21,10 +24,14 @@ class Loader:
 
     Args:
         workers: Threads that make batches. They share the graph, and the kernels free the GIL.
+            None takes a few for a GPU, and none for the CPU.
     """
 
-    def __init__(self, batches: Batches, trainer: Trainer | None, workers: int = 0) -> None:
-        self.batches, self.trainer, self.workers = batches, trainer, workers
+    def __init__(self, batches: Batches, trainer: Trainer | None, workers: int | None) -> None:
+        self.batches, self.trainer = batches, trainer
+        self.device = torch.device("cpu") if trainer is None else trainer.strategy.root_device
+        self.workers = _WORKERS * (self.device.type != "cpu") if workers is None else workers
+        self._asked: list[Callable[[Graph], object]] = []
         self.count = processes(trainer)
         if len(batches) < self.count:
             raise UserError(
@@ -37,7 +44,12 @@ class Loader:
 
     def __iter__(self) -> Iterator[Graph]:
         steps = self._own_steps()
-        yield from self._ahead(steps) if self.workers else (step() for step in steps)
+        if not self.workers or len(steps) == 1:
+            yield from (step() for step in steps)
+            return
+        for batch in self._ahead(steps):
+            yield batch
+            self._asked = batch.hosted_functions()
 
     def _own_steps(self) -> list[Step]:
         if self.trainer is None or self.count == 1:
@@ -53,8 +65,17 @@ class Loader:
         waiting: deque[Future[Graph]] = deque()
         with ThreadPoolExecutor(self.workers) as pool:
             for step in steps:
-                waiting.append(pool.submit(step))
+                waiting.append(pool.submit(self._ready, step))
                 if len(waiting) > self.workers:
                     yield waiting.popleft().result()
             while waiting:
                 yield waiting.popleft().result()
+
+    def _ready(self, step: Step) -> Graph:
+        """With the structure that the model asked of an earlier batch, and set to be sent."""
+        batch = step()
+        for function in self._asked:
+            batch.derived(function)
+        if self.device.type != "cpu":
+            pin(batch.stored.values(), self.device)
+        return batch

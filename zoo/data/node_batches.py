@@ -76,5 +76,4 @@ def _only_batch(graph: Graph, targets: Tensor, needs: Needs, training: bool, few
 
 
 def _cut(graph: Graph, targets: Tensor, needs: Needs) -> Graph:
-    targets = targets.to(graph.edge_index.device)
     return neighbourhood(graph, targets, needs.hops or 0, margin=not needs.trims)

@@ -40,7 +40,7 @@ class NodeUnits(Units):
 
     def batches(self, stage: Stage, graph_at: GraphAt, plan: Plan) -> Batches:
         graph = graph_at(self.views[stage])
-        nodes = graph.n_id.cpu()
+        nodes = graph.n_id
         targets, labels = torch.searchsorted(nodes, self._part(stage)), self.labels.values[nodes]
         return node_batches(graph, targets, labels, plan, training=stage == "train")
 

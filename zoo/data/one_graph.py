@@ -35,7 +35,7 @@ from zoo.data.view import WHOLE, View
 from zoo.errors import UserError, some, unknown
 from zoo.graph import Graph, GraphInfo, Needs
 from zoo.notices import tell
-from zoo.ops import lasting
+from zoo.ops import lasting, send
 from zoo.options import Count, DropRate, Size
 
 SPLITS = ("public", "random", "kfold", "time", "group")
@@ -72,7 +72,7 @@ class OneGraph(DataModule):
         sampled_evaluation: Also score nodes on such samples, and not exactly.
         walk_length: For `saint`, how many steps to walk from each node that a batch is about.
         cluster_size: For `cluster`, about how many nodes each has.
-        workers: Threads that sample ahead of training. By default 4 for a GPU, and otherwise none.
+        workers: Threads that make batches ahead of training. By default 4, and none on the CPU.
     """
 
     units: Units
@@ -207,8 +207,7 @@ class OneGraph(DataModule):
     def train_dataloader(self) -> Iterable[Graph]:
         if self.sampler is None and self.planned.sampler:
             self._tell_choice()
-        workers = 4 * (self.device.type != "cpu") if self.workers is None else self.workers
-        return Loader(self.batches("train"), self.trainer, workers if self.planned.sampler else 0)
+        return Loader(self.batches("train"), self.trainer, self.workers)
 
     def predict_dataloader(self) -> Iterable[Graph]:
         nodes = torch.arange(self.source.num_nodes) if self.selected is None else self.selected
@@ -255,16 +254,12 @@ class OneGraph(DataModule):
         return self._graphs[view]
 
     def prepared(self, view: View) -> Graph:
-        """The same, with what the model prepares, and on its device if it is to be read whole."""
+        """The same, with what the model prepares."""
         if view not in self._prepared:
             plan = self.planned
             graph = with_prepared(self.graph_at(view), plan.needs)
             if plan.sampler or plan.sweeps:
                 map_structure(graph)
-            elif not self._cuts_neighbourhoods(plan.needs):
-                # Moved here, so that the stages share one copy.
-                with lasting():
-                    graph = graph.to(self.device)
             self._prepared[view] = graph
         return self._prepared[view]
 
@@ -274,8 +269,7 @@ class OneGraph(DataModule):
         if isinstance(self.units, PairUnits) and not self.planned.needs.takes_steps:
             # It hides nothing, but marks which edges are links, as training's graph did.
             view = View(hidden=torch.zeros(len(self.units.links), dtype=torch.bool))
-        graph: Graph = self.prepared(view).replace(sweep=self.planned.sweeps or None).to(device)
-        return graph
+        return send(self.prepared(view).replace(sweep=self.planned.sweeps or None), device)
 
     def make_units(
         self, units: str, target: Target | None, classes: tuple[str, ...], split: bool

@@ -53,7 +53,7 @@ class UnlabelledUnits(NodeUnits):
 
     def batches(self, stage: Stage, graph_at: GraphAt, plan: Plan) -> Batches:
         graph = graph_at(self.views[stage])
-        nodes = torch.searchsorted(graph.n_id.cpu(), self._part(stage))
+        nodes = torch.searchsorted(graph.n_id, self._part(stage))
         graph = graph.replace(known_index=nodes.to(graph.n_id.device))
         return node_batches(graph, nodes, None, plan, training=stage == "train")
 
@@ -91,7 +91,7 @@ class ClusterUnits(NodeUnits):
             return super().batches(stage, graph_at, plan)
         graph = graph_at(self.views[stage])
         nodes = torch.arange(graph.num_nodes)
-        return node_batches(graph, nodes, self.labels.values[graph.n_id.cpu()], plan)
+        return node_batches(graph, nodes, self.labels.values[graph.n_id], plan)
 
     def training_labels(self, graph_at: GraphAt) -> Tensor:
         return self.labels.values

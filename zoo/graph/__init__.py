@@ -1,6 +1,6 @@
 """The graph, what is known of it, and the structure derived from it."""
 
-from zoo.graph.graph import Graph, batchwise, structural
+from zoo.graph.graph import Graph, batchwise, hosted, structural
 from zoo.graph.info import GraphInfo, LabelKind, Needs, NegativeKind, PairNeeds
 from zoo.graph.neighbourhood import neighbourhood
 from zoo.graph.structure import (
@@ -23,6 +23,7 @@ __all__ = [
     "PairNeeds",
     "adjacency",
     "batchwise",
+    "hosted",
     "join_edges",
     "keep_edges",
     "looped_adjacency",

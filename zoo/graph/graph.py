@@ -5,9 +5,11 @@ import warnings
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
+import torch
 from torch import Tensor
 
 from zoo.ops import Features, SparseMatrix, lasting
+from zoo.ops.transfer import Sendable, on_host, send
 
 # Here PyG is first imported. It scripts two classes of its own, and torch warns our users of it.
 with warnings.catch_warnings():
@@ -36,6 +38,14 @@ def structural[F: Callable[..., Any]](function: F) -> F:
     return function
 
 
+def hosted[F: Callable[..., Any]](function: F) -> F:
+    """Mark a structural function whose shapes depend on the edges, which a device makes the host
+    wait for. Of a graph that was sent to one, it is computed on the original and sent too.
+    """
+    function.is_hosted = True  # type: ignore[attr-defined]
+    return structural(function)
+
+
 def batchwise[F: Callable[..., Any]](prepare: F) -> F:
     """Mark an encoder's `prepare` that reads `graph.batch`, so it takes many graphs at once."""
     prepare.is_batchwise = True  # type: ignore[attr-defined]
@@ -49,6 +59,8 @@ class _Attributes(dict[str, Any]):
         super().__init__(*args)
         self.memo: dict[object, Any] = {}
         self.structure: dict[object, Any] = {}
+        # The graph on the host that this one was sent from, while their structure is the same.
+        self.original: Graph | None = None
 
     def __getitem__(self, key: str) -> Any:
         value = super().__getitem__(key)
@@ -72,7 +84,7 @@ class _Attributes(dict[str, Any]):
 
     def __copy__(self) -> "_Attributes":
         twin = _Attributes(self.items())
-        twin.memo, twin.structure = self.memo, self.structure
+        twin.memo, twin.structure, twin.original = self.memo, self.structure, self.original
         return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -83,10 +95,10 @@ class _Attributes(dict[str, Any]):
             self.memo = {}
             # Unless the count of nodes is given, it is read from `x`.
             if changed != "x" or "num_nodes" not in self:
-                self.structure = {}
+                self.structure, self.original = {}, None
 
 
-class Graph(Data):  # type: ignore[misc]
+class Graph(Data, Sendable):  # type: ignore[misc]
     """A graph, or a batch cut from one. Messages flow from `edge_index[0]` to `edge_index[1]`.
 
     `x` may be given as a `SparseMatrix`. It reads back dense; `features` is it as stored.
@@ -139,10 +151,36 @@ class Graph(Data):  # type: ignore[misc]
             return self.replace(**copies).derived(function, **params)
         memo = kept.structure if hasattr(function, "is_structural") else kept.memo
         if key not in memo:
-            with lasting(*learned.values()):
-                memo[key] = function(self, **params)
+            if kept.original is not None and hasattr(function, "is_hosted"):
+                memo[key] = send(kept.original.derived(function, **params), self.edge_index.device)
+            else:
+                with lasting(*learned.values()):
+                    memo[key] = function(self, **params)
         result: T = memo[key]
         return result
+
+    def hosted_functions(self) -> list[Callable[["Graph"], object]]:
+        """Those with no parameters that it has been asked for."""
+        keys = [key for key in [*self._store._mapping.structure] if isinstance(key, tuple)]
+        return [key[0] for key in keys if len(key) == 1 and hasattr(key[0], "is_hosted")]
+
+    def sent(self, device: torch.device) -> Self:
+        moved = copy.copy(self)
+        kept = moved._store._mapping
+        dict.update(kept, send(self.stored, device))
+        if self.edge_index.is_cpu:
+            # Batches that share their derived structure on the host share it on the device too.
+            kept.memo = kept.memo.setdefault(device, {})
+            kept.structure = kept.structure.setdefault(device, {})
+            kept.original = copy.copy(self)
+        return moved
+
+    def on_host(self) -> "Graph":
+        """The same structure on the host. Its `x` and what it is about may be earlier ones."""
+        if self.edge_index.is_cpu:
+            return self
+        original: Graph | None = self._store._mapping.original
+        return self.derived(_fetched) if original is None else original
 
     def remember(self, function: Callable[..., T], value: T) -> None:
         """Take this as what a structural function gives, in place of computing it."""
@@ -173,3 +211,8 @@ class Graph(Data):  # type: ignore[misc]
             elif isinstance(value, list | tuple | dict) and not name.startswith("num_sampled"):
                 self[name] = recursive_apply(value, func)
         return self
+
+
+@structural
+def _fetched(graph: Graph) -> Graph:
+    return copy.copy(graph).apply(on_host)

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
-from zoo.graph.graph import Graph, is_supervision, structural
+from zoo.graph.graph import Graph, hosted, is_supervision
 
 
-@structural
+@hosted
 def tiled(graph: Graph, copies: int) -> Graph:
     """The graph so many times over, with no features. Each copy's `n_id` is the original's."""
     nodes, device = graph.num_nodes, graph.edge_index.device

@@ -7,11 +7,11 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
-from zoo.graph.graph import Graph, structural
+from zoo.graph.graph import Graph, hosted, structural
 from zoo.ops import Pattern, SparseMatrix, distinct, spmm
 
 
-@structural
+@hosted
 def incoming(graph: Graph) -> tuple[Pattern, Tensor]:
     """The edges grouped by target, and the number of each in `edge_index`."""
     source, target = graph.edge_index
@@ -38,7 +38,7 @@ def mean_adjacency(graph: Graph) -> SparseMatrix:
     return matrix.scale_rows(degree_power(matrix.row_sums(), -1))
 
 
-@structural
+@hosted
 def looped_adjacency(graph: Graph) -> SparseMatrix:
     """A with exactly one self-loop a node: its heaviest, or a new one of weight 1."""
     matrix = graph.derived(adjacency)
@@ -62,9 +62,10 @@ def looped_degree(graph: Graph) -> Tensor:
     if "full_degree" in graph:
         degree: Tensor = graph.full_degree
         return degree
-    return _looped_degree(graph)
+    return graph.derived(_looped_degree)
 
 
+@hosted
 def _looped_degree(graph: Graph) -> Tensor:
     """With no copy of the edges, which may be a hundred million."""
     (source, target), weight = graph.edge_index, graph.edge_weight
@@ -100,7 +101,7 @@ def undirected_adjacency(graph: Graph) -> SparseMatrix:
     return SparseMatrix.from_scipy(matrix + matrix.T)
 
 
-@structural
+@hosted
 def simple_pattern(graph: Graph) -> Pattern:
     """Each node's distinct other neighbours, in order, whichever way the edges run."""
     edges = graph.edge_index[:, graph.edge_index[0] != graph.edge_index[1]]
@@ -123,7 +124,7 @@ def graph_of_node(graph: Graph) -> Tensor:
     return own
 
 
-@structural
+@hosted
 def graph_means(graph: Graph) -> SparseMatrix:
     """A row for each graph of a batch, which averages its nodes."""
     owner = graph.derived(graph_of_node)

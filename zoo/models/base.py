@@ -96,6 +96,11 @@ class Encoder(Part, nn.Module):
             found += child if isinstance(child, nn.ModuleList | nn.Sequential) else [child]
         return [layer for layer in found if next(layer.parameters(), None) is not None]
 
+    def footprint(self) -> tuple[int, int]:
+        """About how many 32-bit values a training step holds for each node, and for each edge."""
+        outputs = self.out_channels * max(len(self.layers()), 1)
+        return 4 * outputs, 2 * outputs * self.edge_vectors
+
     def embeddings(self) -> list[Tensor]:
         """The vectors of nodes and of relations, whose learning rate is `embedding_lr`."""
         return [each.weight for each in self.modules() if isinstance(each, nn.Embedding)]

@@ -25,14 +25,12 @@ def _relation_means(graph: Graph, **settings: Any) -> SparseMatrix:
 class CompConv(Conv):
     """(x + mean_j compose(x_j, v_r)) W + b, where W starts as the identity."""
 
-    groups: Tensor
-
     def __init__(self, width: int, relations: int, translates: bool) -> None:
         super().__init__()
         self.translates, self.linear = translates, Linear(width, width)
         nn.init.eye_(self.linear.weight)
         self.vectors = nn.Parameter(torch.full((relations, width), float(not translates)))
-        self.register_buffer("groups", torch.arange(relations), persistent=False)
+        self.groups = torch.arange(relations)
 
     def forward(self, x: Features, step: Step) -> Tensor:
         h = ops.dense(x)

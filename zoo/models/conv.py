@@ -63,9 +63,14 @@ class Conv(nn.Module):
     """One layer of a stack: it returns `step.rows` rows, having looked `hops` edges away.
 
     The stack may add to the result in place. With `signals`, `x` may be `[nodes, samples, width]`.
+    With `sums`, the result grows with the degree, so the stack never runs in fp16.
+    A training step holds about `node_vectors` hidden vectors a node and `edge_values` an edge.
     """
 
     hops = 1
+    sums = False
+    node_vectors = 3
+    edge_values = 0
     signals = False
 
     def forward(self, x: Features, step: Step) -> Tensor:

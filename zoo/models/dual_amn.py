@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from zoo import ops
-from zoo.graph import Graph, GraphInfo, structural
+from zoo.graph import Graph, GraphInfo, hosted
 from zoo.models.base import Encoder
 from zoo.models.layers import Linear, node_embeddings
 from zoo.ops import SparseMatrix
@@ -34,7 +34,7 @@ class _Merged(NamedTuple):
     relations_around: SparseMatrix
 
 
-@structural
+@hosted
 def _merged(graph: Graph, relations: int) -> _Merged:
     (source, target), nodes = graph.edge_index, graph.num_nodes
     relation = graph.get("edge_type", torch.zeros_like(source))
@@ -81,7 +81,9 @@ class _Channel(nn.Module):
             plain = ops.spmm(SparseMatrix(pattern, shares), outputs[-1])
             outputs.append((plain + ops.spmm(SparseMatrix(graph.kinds, along), mirrors)).tanh())
         g = torch.cat(outputs, 1)
-        cosines = g @ F.normalize(self.proxies).T / g.norm(dim=1, keepdim=True).clamp(min=1e-12)
+        # A node with no edges has the length 0. Dividing by nearly that overflows fp16's gradients.
+        length = g.norm(dim=1, keepdim=True)
+        cosines = g @ F.normalize(self.proxies).T / length.masked_fill(length == 0, 1)
         drift = cosines.softmax(1) @ self.proxies
         residue = g - drift
         out: Tensor = torch.addcmul(residue, self.gate(residue).sigmoid(), drift)
@@ -102,7 +104,6 @@ class DualAMN(Encoder):
     uses = frozenset({"edge_type"})
     inductive = False
     needs_head = False
-    edge_vectors = False
 
     def __init__(
         self,
@@ -121,6 +122,9 @@ class DualAMN(Encoder):
         for table in (self.entities, self.relations):
             nn.init.uniform_(table.weight, -0.05, 0.05)
         self.channels = nn.ModuleList(_Channel(*self.shape) for _ in range(2))
+
+    def footprint(self) -> tuple[int, int]:
+        return 8 * self.out_channels, 16 * self.shape[1]
 
     def forward(self, graph: Graph) -> Tensor:
         relations = self.relations.weight

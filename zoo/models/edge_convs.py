@@ -25,6 +25,8 @@ def _edge_rows(graph: Graph) -> Tensor:
 
 
 class _EdgeConv(Conv):
+    sums = True
+
     def __init__(self, info: GraphInfo, width: int) -> None:
         super().__init__()
         self.edges = Linear(info.num_edge_features + 1, width, bias=False)
@@ -45,7 +47,6 @@ class _EdgeStack(Stack):
     """
 
     uses = frozenset({"edge_attr"})
-    edge_vectors = True
 
     def __init__(
         self, norm: Literal["batch", "layer", "pair"] | None = "layer", **kwargs: Any
@@ -60,6 +61,7 @@ class GINEConv(_EdgeConv):
     def __init__(self, info: GraphInfo, width: int) -> None:
         super().__init__(info, width)
         self.first, self.second = Linear(width, width), Linear(width, width)
+        self.edge_values = 2 * width
 
     def aggregate(self, pattern: Pattern, x: Tensor, terms: Tensor) -> Tensor:
         return ops.rectified_sum(pattern, x, terms)
@@ -81,9 +83,11 @@ class GINE(_EdgeStack):
 class SoftmaxConv(GINEConv):
     """MLP(x + Σ softmax(t m) m), channel by channel, where m = relu(x_j + e W)."""
 
+    sums = False
+
     def __init__(self, info: GraphInfo, width: int, sharpness: float) -> None:
         super().__init__(info, width)
-        self.sharpness = nn.Parameter(torch.tensor(sharpness))
+        self.sharpness, self.edge_values = nn.Parameter(torch.tensor(sharpness)), 7 * width
 
     def aggregate(self, pattern: Pattern, x: Tensor, terms: Tensor) -> Tensor:
         messages = (x.index_select(0, pattern.col) + terms).relu()
@@ -115,6 +119,7 @@ class GatedConv(_EdgeConv):
     def __init__(self, info: GraphInfo, width: int, bases: int) -> None:
         super().__init__(info, bases)
         self.bases, self.update = Linear(bases * width, width), nn.GRUCell(width, width)
+        self.node_vectors, self.edge_values = 10 + bases, 2 * bases
         # The constant input starts every base switched on.
         nn.init.ones_(self.edges.weight[-1])
 

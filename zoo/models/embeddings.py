@@ -29,7 +29,6 @@ class Embeddings(Encoder):
     hops: int | None = 0
     inductive = False
     needs_head = False
-    edge_vectors = False
     search_space: ClassVar[SearchSpace] = {"hidden_channels": [32, 64, 128, 256]}
 
     def __init__(
@@ -50,6 +49,9 @@ class Embeddings(Encoder):
         if self.features and info.num_node_features:
             self.linear = Linear(info.num_node_features, self.out_channels, bias=False)
             nn.init.zeros_(self.linear.weight)
+
+    def footprint(self) -> tuple[int, int]:
+        return (3 if self.hops else 1 + self.features) * self.out_channels, 0
 
     def forward(self, graph: Graph) -> Tensor:
         x = node_embeddings(self.vectors.weight, graph)

@@ -6,6 +6,7 @@ from torch import Tensor
 from zoo.errors import UserError
 from zoo.graph import Graph, GraphInfo
 from zoo.models.base import Method
+from zoo.ops import precise, send
 from zoo.options import NonNegative
 from zoo.registry import register
 
@@ -27,7 +28,7 @@ def window_readings(graph: Graph, info: GraphInfo) -> Tensor:
     """The standardised inputs of the channels to forecast: `[samples, nodes, window, channels]`."""
     shape = (info.window, info.num_channels)
     readings: Tensor = graph.x[..., : shape[0] * shape[1]].unflatten(2, shape).transpose(0, 1)
-    return readings[..., list(info.forecast_channels)]
+    return readings[..., send(torch.tensor(info.forecast_channels), readings.device)]
 
 
 @register
@@ -80,21 +81,20 @@ class Autoregression(Forecaster):
         self.ridge = ridge
 
     def fit(self, graph: Graph, answers: Tensor) -> None:
-        x, y = self._inputs(graph), answers.flatten(0, 1).flatten(1).double().T
+        x, y = self._inputs(graph), precise(answers).flatten(0, 1).flatten(1).T
         self.add("products", torch.stack([x[known].T @ x[known] for known in y.isfinite()]))
         self.add("moments", y.nan_to_num() @ x)
 
     def score(self, graph: Graph) -> Tensor:
-        products, moments = (
-            self.state[name].to(graph.x.device) for name in ("products", "moments")
-        )
+        x = self._inputs(graph)
+        products, moments = (self.state[name].to(x.device) for name in ("products", "moments"))
         identity = torch.eye(products.size(1), device=products.device)
         # The last input is 1, so its square counts the windows.
         pull = (self.ridge * products[:, -1:, -1:] + 1e-9) * identity
         weights = torch.linalg.solve(products + pull, moments)
-        out: Tensor = self._inputs(graph) @ weights.T
-        return out.float().view(graph.num_samples, graph.num_nodes, self.info.horizon, -1)
+        out: Tensor = (x @ weights.T).float().to(graph.x.device)
+        return out.view(graph.num_samples, graph.num_nodes, self.info.horizon, -1)
 
     def _inputs(self, graph: Graph) -> Tensor:
         x = graph.x[..., : self.info.window * self.info.num_channels].transpose(0, 1).flatten(0, 1)
-        return torch.nn.functional.pad(x.double(), (0, 1), value=1)
+        return torch.nn.functional.pad(precise(x), (0, 1), value=1)

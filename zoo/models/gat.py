@@ -45,7 +45,7 @@ class GATConv(Conv):
 
     def __init__(self, in_channels: int, out_channels: int, heads: int, dropout: float) -> None:
         super().__init__()
-        self.linear = Linear(in_channels, out_channels)
+        self.linear, self.edge_values = Linear(in_channels, out_channels), 6 * heads
         self.target = _vectors(heads, out_channels // heads)
         self.source = _vectors(heads, out_channels // heads)
         self.attention = Attention(dropout)
@@ -81,6 +81,7 @@ class GATv2Conv(Conv):
 
     def __init__(self, in_channels: int, out_channels: int, heads: int, dropout: float) -> None:
         super().__init__()
+        self.node_vectors, self.edge_values = 5, 5 * heads
         self.target = Linear(in_channels, out_channels)
         self.source = Linear(in_channels, out_channels)
         self.mix = _vectors(heads, out_channels // heads)

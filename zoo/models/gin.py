@@ -18,7 +18,7 @@ from zoo.registry import register
 class GINConv(Conv):
     """MLP((1 + ε) x + Σ neighbours)."""
 
-    signals = True
+    signals = sums = True
 
     def __init__(self, in_channels: int, out_channels: int, train_eps: bool) -> None:
         super().__init__()

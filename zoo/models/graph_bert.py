@@ -28,8 +28,8 @@ class Tokens(NamedTuple):
     """A sequence for each of some nodes, which stands first in it.
 
     Attributes:
-        nodes: `[sequences, length]`. Padding repeats the first.
-        real: Which are no padding.
+        nodes: `[sequences, length]`, on the host. Padding repeats the first.
+        real: Which are no padding, on the host.
         vectors: `[sequences, length, width]`, after each layer.
     """
 
@@ -81,7 +81,6 @@ class GraphBert(Encoder):
     """
 
     selective = True
-    edge_vectors = False
     smooth_above = 0.9
     search_space: ClassVar[SearchSpace] = {
         "hidden_channels": [64, 128, 256],
@@ -160,6 +159,11 @@ class GraphBert(Encoder):
             for _ in range(layers)
         )
 
+    def footprint(self) -> tuple[int, int]:
+        (layers, expansion), tokens = self.shape, self.contexts.size + 1
+        each = (8 + 3 * expansion) * self.out_channels + 3 * self.heads * tokens
+        return tokens * layers * each, 0
+
     @batchwise
     def prepare(self, graph: Graph) -> dict[str, Tensor]:
         prepared = self.contexts.prepare(_on_cpu(graph))
@@ -169,43 +173,34 @@ class GraphBert(Encoder):
         return self.rows(graph, None)
 
     def rows(self, graph: Graph, nodes: Tensor | None, head: Linear | None = None) -> Tensor:
-        if nodes is None:
-            nodes = torch.arange(graph.num_nodes, device=graph.edge_index.device)
+        nodes = torch.arange(graph.num_nodes) if nodes is None else ops.on_host(nodes)
         # In parts that stay in the CPU's cache.
-        size = (_TOKENS_AT_ONCE if nodes.is_cpu else 1 << 19) // (self.contexts.size + 1)
+        size = (_TOKENS_AT_ONCE if graph.edge_index.is_cpu else 1 << 19) // (self.contexts.size + 1)
         parts = (self.tokens(graph, part) for part in nodes.split(size))
         z = torch.cat([self.pooled(each.vectors[-1], each.real) for each in parts])
         return z if head is None else head.forward(z)
 
     def layer_outputs(self, graph: Graph) -> list[Tensor]:
-        nodes = graph.get("target_index", torch.arange(graph.num_nodes))
-        tokens = self.tokens(graph, nodes.to(graph.edge_index.device))
+        tokens = self.tokens(graph, graph.get("target_index", torch.arange(graph.num_nodes)))
         return [self.pooled(h, tokens.real) for h in tokens.vectors]
 
     def pooled(self, h: Tensor, real: Tensor) -> Tensor:
         if self.output == "target":
             return h[:, 0]
+        real = ops.send(real, h.device)
         return (h * real[:, :, None]).sum(1) / real.sum(1, keepdim=True)
 
     def tokens(self, graph: Graph, nodes: Tensor, added: Tensor | None = None) -> Tokens:
         """The sequences of these nodes. `added` goes into the tokens of `graph.is_masked` nodes."""
         known = graph.stored if "context" in graph else graph.derived(self.prepare)
-        if self.resample and self.training:
-            seed = int(torch.randint(1 << 40, ()))
-            drawn = self.contexts.draw(graph.derived(_on_cpu), nodes.cpu(), seed)
-            context, distances = (each.to(nodes.device) for each in drawn.values())
-        else:
-            context, distances = known["context"][nodes], known["distances"][nodes]
-        members, real = nodes[:, None] + F.pad(context, (1, 0)), context != 0
-        if self.training and self.node_dropout:
-            real &= torch.rand(real.shape, device=real.device) >= self.node_dropout
-        real, embedding = F.pad(real, (1, 0), value=True), self.embedding
-
+        nodes, device, embedding = ops.on_host(nodes), graph.edge_index.device, self.embedding
+        listed, present, distances = self._sequences(graph, known, nodes)
         # Each distinct node is projected once.
-        distinct, place = members.unique(return_inverse=True)
+        distinct, place = listed.unique(return_inverse=True)
+        members, real, distances, place = ops.send((listed, present, distances, place), device)
         assert graph.features is not None
-        h = embedding.features(self.input_dropout(graph.features[distinct]))
-        h = h if added is None else h + graph.is_masked[distinct, None] * added
+        h = embedding.features(self.input_dropout(ops.rows_of(graph.features, distinct)))
+        h = h if added is None else h + ops.rows_of(graph.is_masked, distinct)[:, None] * added
         h = F.embedding(place, h)
         for name, table in embedding.tables.items():
             code = distances[:, 0].long() if name == "hop" else known["role"][members]
@@ -227,7 +222,21 @@ class GraphBert(Encoder):
             outputs.append(h := h if residual is None else h + residual[:, None])
         if self.skip and len(outputs) > 1:
             outputs[-1] = h + outputs[0]
-        return Tokens(members, real, outputs)
+        return Tokens(listed, present, outputs)
+
+    def _sequences(
+        self, graph: Graph, known: dict[str, Tensor], nodes: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """On the host: their members, which of those are no padding, and their distances."""
+        if self.resample and self.training:
+            seed = int(torch.randint(1 << 40, ()))
+            context, distances = self.contexts.draw(graph.derived(_on_cpu), nodes, seed).values()
+        else:
+            context, distances = (ops.on_host(known[n])[nodes] for n in ("context", "distances"))
+        real = context != 0
+        if self.training and self.node_dropout:
+            real &= torch.rand(real.shape) >= self.node_dropout
+        return nodes[:, None] + F.pad(context, (1, 0)), F.pad(real, (1, 0), value=True), distances
 
     def _relations(self, centrality: Tensor, distances: Tensor) -> Tensor:
         """`[sequences, from, to, relations]`, each from 0 to 1."""
@@ -235,21 +244,20 @@ class GraphBert(Encoder):
         every = torch.cat([distances[:, :, :, None] / self.contexts.max_distance, gaps], 3)
         if len(self.relations) == len(_RELATIONS):
             return every
-        return every[:, :, :, [_RELATIONS.index(name) for name in self.relations]]
+        return torch.stack([every[:, :, :, _RELATIONS.index(name)] for name in self.relations], 3)
 
     def _residual(self, graph: Graph, nodes: Tensor) -> Tensor | None:
         if self.raw is None or graph.features is None:
             return None
         if self.residual == "raw":
-            return self.raw.forward(self.input_dropout(graph.features[nodes]))
-        around = graph.derived(normalized_adjacency)[nodes]
+            return self.raw.forward(self.input_dropout(ops.rows_of(graph.features, nodes)))
+        around = graph.on_host().derived(normalized_adjacency)[nodes]
         distinct, place = around.pattern.col.unique(return_inverse=True)
         pattern = Pattern(around.pattern.rowptr, place.int(), len(distinct))
-        mapped = self.raw(self.input_dropout(graph.features[distinct.long()]))
-        return ops.spmm(SparseMatrix(pattern, around.values), mapped)
+        mapped = self.raw(self.input_dropout(ops.rows_of(graph.features, distinct.long())))
+        return ops.spmm(ops.send(SparseMatrix(pattern, around.values), mapped.device), mapped)
 
 
 def _on_cpu(graph: Graph) -> Graph:
     """Without the features of signals, which change from sample to sample."""
-    cpu: Graph = graph.replace(**{"x": None} if "num_samples" in graph else {}).cpu()
-    return cpu
+    return graph.replace(**{"x": None} if "num_samples" in graph else {}).apply(ops.on_host)

@@ -56,24 +56,25 @@ class CommonNeighbours(LinkMethod):
     def score(self, graph: Graph) -> Tensor:
         if self.hops_between > 1:
             return super().score(graph)
-        matrix = graph.derived(_neighbours)
-        common = ops.common_neighbours(matrix.pattern, graph.pair_index)
-        return _rounded(SparseMatrix(common, self._weights(matrix)[common.col]).row_sums())
+        matrix = graph.on_host().derived(_neighbours)
+        common = ops.common_neighbours(matrix.pattern, ops.on_host(graph.pair_index))
+        sums = SparseMatrix(common, self._weights(matrix)[common.col]).row_sums()
+        return _rounded(sums).to(graph.pair_index.device)
 
     def against_all(self, graph: Graph, sources: Tensor, relations: Tensor) -> Tensor:
-        matrix = graph.derived(_neighbours)
-        first, weights = matrix[sources], self._weights(matrix)
+        matrix = graph.on_host().derived(_neighbours)
+        first, weights = matrix[sources.cpu()], self._weights(matrix)
         paths = ops.sparse_product(first.with_values(weights[first.pattern.col]), matrix)
         for _ in range(self.hops_between - 1):
             paths = ops.spmm(matrix, (paths * weights).T).T
-        return _rounded(paths).contiguous()
+        return _rounded(paths).contiguous().to(sources.device)
 
     def _weights(self, matrix: SparseMatrix) -> Tensor:
         return self.weights(matrix.pattern.rowptr.diff().double().clamp(min=2))
 
 
 def _rounded(sums: Tensor) -> Tensor:
-    """Sums are taken in 64 bits, so that the order of their terms cannot break a tie."""
+    """Sums are taken on the host in 64 bits, so that their terms' order cannot break a tie."""
     return sums.float()
 
 

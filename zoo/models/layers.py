@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from zoo import ops
 from zoo.errors import UserError
-from zoo.graph import Graph, GraphInfo, structural
+from zoo.graph import Graph, GraphInfo, hosted
 from zoo.ops import Features, SparseMatrix
 
 
@@ -63,7 +63,7 @@ def node_embeddings(table: Tensor, graph: Graph) -> Tensor:
     return table.index_select(0, ids.clamp(min=0)) * (ids >= 0)[:, None]
 
 
-@structural
+@hosted
 def _lists_all(graph: Graph, count: int) -> bool:
     ids = graph.get("trained_id", graph.n_id)
     return torch.equal(ids, torch.arange(count, device=ids.device))

@@ -41,7 +41,8 @@ def layer_by_layer(
     def read(layer: int, part: Graph) -> Features:
         if (rows := stored[layer]) is None:
             return stack.start(part)
-        return rows.index_select(0, part.origin.to(rows.device)).to(device)
+        origin = ops.on_host(part.origin) if rows.is_cpu else part.origin
+        return ops.send(rows.index_select(0, origin), device)
 
     def block(index: int, part: Graph) -> Tensor:
         x = read(index, part)
@@ -62,6 +63,6 @@ def layer_by_layer(
             stored[index] = None
     if stack.end.hops > 1 and len(wanted[-1]) > graph.num_nodes / 4:
         # Many hops follow the head, on vectors no wider than its output.
-        whole = graph.replace(origin=torch.arange(graph.num_nodes)).to(device)
+        whole = ops.send(graph.replace(origin=torch.arange(graph.num_nodes)), device)
         return end(whole)[nodes]
     return swept(end, graph, nodes, stack.end.hops, device, features=stored[-1] is None)

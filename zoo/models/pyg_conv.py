@@ -6,6 +6,7 @@ from typing import Any
 import torch
 import torch_geometric.nn.conv
 from torch import Tensor, nn
+from torch.autograd.graph import saved_tensors_hooks
 
 from zoo import ops
 from zoo.errors import UserError, explaining_pyg, unknown
@@ -17,6 +18,9 @@ from zoo.registry import register
 
 
 class _Wrapped(Conv):
+    # Most of PyG's layers add their messages up, and do so in the precision that they are given.
+    sums = True
+
     def __init__(self, conv: nn.Module, edge_inputs: frozenset[str]) -> None:
         super().__init__()
         self.conv, self.edge_inputs = conv, edge_inputs
@@ -42,7 +46,6 @@ class PyGConv(Stack):
 
     # How far a convolution looks cannot be told from outside.
     trims = False
-    edge_vectors = True
 
     def __init__(
         self,
@@ -71,12 +74,18 @@ class PyGConv(Stack):
             arguments = {key: value for key, value in arguments.items() if key in takes}
             with explaining_pyg():
                 conv = _Wrapped(self.conv_class(**arguments | self.conv_args), self.uses)
-            width = _try_out(conv, in_channels, info)
+            (width, few), (_, many) = (_try_out(conv, in_channels, info, n) for n in (2, 258))
         except (TypeError, ValueError, RuntimeError, AssertionError, ImportError) as error:
             raise UserError(f"{name} cannot be stacked with these conv_args: {error}") from error
         if width != self.hidden_channels:
             raise UserError(f"{name} gives {width} channels. Set hidden_channels to suit it.")
+        conv.edge_values = (many - few) // 256
         return conv
+
+    def footprint(self) -> tuple[int, int]:
+        """Beside what the layers keep, one at a time makes its messages and their gradients."""
+        node_values, edge_values = super().footprint()
+        return node_values, edge_values + 3 * self.hidden_channels // 2
 
     def _widths(self, in_channels: int, info: GraphInfo) -> dict[str, Any]:
         width = self.hidden_channels
@@ -99,15 +108,22 @@ class PyGConv(Stack):
         return {key: usual[key] for key in usual if key in takes and takes[key].default is empty}
 
 
-def _try_out(conv: Conv, in_channels: int, info: GraphInfo) -> int:
-    """The width that it gives on two nodes, so that a misfit is refused before training."""
-    x = torch.zeros(2, in_channels)
-    graph = Graph(x, torch.tensor([[0, 1], [1, 0]]))
-    if info.num_edge_features:
-        graph.edge_attr = torch.zeros(2, info.num_edge_features)
-    if info.num_relations:
-        graph.edge_type = torch.zeros(2, dtype=torch.long)
-    with torch.no_grad():
+def _try_out(conv: Conv, in_channels: int, info: GraphInfo, edges: int) -> tuple[int, int]:
+    """On two nodes: its width, so that a misfit is refused early, and the values that it keeps."""
+    kept: dict[int, int] = {}
+
+    def counted(saved: Tensor) -> Tensor:
+        if saved.layout == torch.strided:
+            kept[saved.untyped_storage().data_ptr()] = saved.untyped_storage().nbytes()
+        return saved.detach()
+
+    with torch.inference_mode(False), saved_tensors_hooks(counted, lambda saved: saved):
+        x = torch.zeros(2, in_channels, requires_grad=True)
+        graph = Graph(x, torch.tensor([[0, 1], [1, 0]]).repeat(1, edges // 2))
+        if info.num_edge_features:
+            graph.edge_attr = torch.zeros(edges, info.num_edge_features)
+        if info.num_relations:
+            graph.edge_type = torch.zeros(edges, dtype=torch.long)
         width: int = conv.eval()(x, Step(graph, None, x)).size(-1)
     conv.train()
-    return width
+    return width, sum(kept.values()) // 4

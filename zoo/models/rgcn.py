@@ -1,5 +1,6 @@
 """Relational graph convolution."""
 
+from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 import torch
@@ -7,7 +8,7 @@ from torch import Tensor, nn
 
 from zoo import ops
 from zoo.errors import UserError
-from zoo.graph import Graph, GraphInfo, keep_edges, structural
+from zoo.graph import Graph, GraphInfo, hosted, keep_edges
 from zoo.models.conv import Conv, Step
 from zoo.models.layers import Linear
 from zoo.models.stack import Stack
@@ -18,7 +19,7 @@ from zoo.registry import register
 Weights = Literal["full", "basis", "diagonal", "low_rank"]
 
 
-@structural
+@hosted
 def typed_edges(
     graph: Graph,
     shape: tuple[int, int],
@@ -40,7 +41,7 @@ def typed_edges(
     if inverse:
         row, col, weight = torch.cat([row, col]), torch.cat([col, row]), weight.repeat(2)
         kind = torch.cat([kind, kind + len(groups) // 2])
-    group, kept = groups[kind], row < shape[0]
+    group, kept = ops.send(groups, kind.device)[kind], row < shape[0]
     if mean is not None:
         peers = (
             row
@@ -111,11 +112,9 @@ class RGCNConv(Conv):
         (stack,), h = self.stack, ops.dense(x)
 
         def edges(start: int, stop: int) -> TypedEdges:
-            settings = {"groups": stack.groups, "mean": None if stack.attention else stack.mean}
-            shape, among = (step.rows, len(h)), (start, stop)
-            return step.graph.derived(
-                typed_edges, shape=shape, among=among, inverse=stack.inverse, **settings
-            )
+            mean, shape = None if stack.attention else stack.mean, (step.rows, len(h))
+            settings = {"groups": stack.host_groups, "mean": mean, "among": (start, stop)}
+            return step.graph.derived(typed_edges, shape=shape, inverse=stack.inverse, **settings)
 
         scale = None if self.logits is None else (self.logits - self.logits.detach().max()).exp()
         common = None if scale is None else scale[: self.common]
@@ -203,6 +202,11 @@ class RGCN(Stack):
             "groups", groups.clamp(max=self._common - 1) if self.rare == "merge" else groups
         )
         super().build(info)
+
+    @cached_property
+    def host_groups(self) -> Tensor:
+        """Edges are grouped on the host, and a device is asked for these only once."""
+        return self.groups.cpu()
 
     def conv(self, in_channels: int, index: int, info: GraphInfo) -> Conv:
         return RGCNConv(in_channels, self, self._common, int(self.groups.max()) + 1)

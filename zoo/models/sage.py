@@ -24,6 +24,7 @@ class SAGEConv(Conv):
     def __init__(self, in_channels: int, out_channels: int, aggr: Aggregation) -> None:
         super().__init__()
         self.aggr, self.signals = aggr, aggr in ("mean", "sum")
+        self.sums, self.edge_values = aggr == "sum", 9 * in_channels * (aggr == "lstm")
         self.own = Linear(in_channels, out_channels, bias=False)
         self.neighbours = Linear(in_channels, out_channels)
         self.lstm = nn.LSTM(in_channels, in_channels) if aggr == "lstm" else None

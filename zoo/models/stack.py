@@ -1,6 +1,7 @@
 """The layer stack that the built-in encoders share."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import ClassVar, Literal
 
 import torch
@@ -15,6 +16,7 @@ from zoo.models.layers import Input, Linear
 from zoo.models.layerwise import layer_by_layer
 from zoo.models.virtual_node import VirtualNode
 from zoo.ops import Features
+from zoo.ops.dispatch import full_range
 from zoo.options import DropRate, SearchSpace, Size
 
 Activation = Literal["relu", "elu", "gelu", "tanh", "none"]
@@ -48,7 +50,6 @@ class Stack(Encoder):
 
     uses = frozenset({"edge_weight"})
     trims = True
-    edge_vectors = False
     # Whether the task's head holds the weights of the last of `num_layers`.
     head_is_layer = False
     norm_follows_activation = False
@@ -136,7 +137,16 @@ class Stack(Encoder):
         parts = [self.end, *(module for module in self.modules() if isinstance(module, Conv))]
         plain = local and self.norm != "batch" and self.inductive and not self.jump
         self.signals = plain and all(part.signals for part in parts)
+        self.sums = any(part.sums for part in parts if isinstance(part, Conv))
         self.hops = sum(self.block_hops) + self.end.hops if local else None
+
+    def footprint(self) -> tuple[int, int]:
+        convs = [block.get_submodule("conv") for block in self.blocks]
+        own = [(conv.node_vectors, conv.edge_values) for conv in convs if isinstance(conv, Conv)]
+        jump = {None: 0, "cat": 1, "max": 2, "lstm": 20}[self.jumping_knowledge]
+        vectors = sum(count + bool(self.norm) + jump for count, _ in own) + 2 * self.project_input
+        ending = self.out_channels // (1 if own else 2)
+        return vectors * self.hidden_channels + ending, sum(count for _, count in own)
 
     def forward(self, graph: Graph) -> Tensor:
         return self._finish(graph, None)
@@ -152,16 +162,21 @@ class Stack(Encoder):
     def sweep(
         self, graph: Graph, nodes: Tensor, head: Linear | None, device: torch.device
     ) -> Tensor:
-        return layer_by_layer(self, graph, nodes, head, device)
+        with self._precision(device):
+            return layer_by_layer(self, graph, nodes, head, device)
 
     def start(self, graph: Graph) -> Features:
         x: Features = self.input(graph, graph.within(self.hops))
         return _activation(self.activation)(ops.dense(x)) if self.project_input else x
 
     def _finish(self, graph: Graph, head: Linear | None) -> Tensor:
-        outputs, step = self._run_blocks(graph)
-        out: Tensor = self.end(self.combine(outputs), step, head)
+        with self._precision(graph.edge_index.device):
+            outputs, step = self._run_blocks(graph)
+            out: Tensor = self.end(self.combine(outputs), step, head)
         return out
+
+    def _precision(self, device: torch.device) -> AbstractContextManager[object]:
+        return full_range(device) if self.sums else nullcontext()
 
     def _run_blocks(self, graph: Graph) -> tuple[list[Features], Step]:
         """The input and each block's output, and the step at which the ending stands."""

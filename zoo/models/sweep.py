@@ -7,6 +7,7 @@ from torch import Tensor
 
 from zoo.graph import Graph, neighbourhood
 from zoo.graph.structure import incoming
+from zoo.ops import send
 from zoo.ops.mapped import scratch_rows
 
 # About so many nodes and edges make a part.
@@ -31,7 +32,8 @@ def swept(
     """
     out, done = None, 0
     for part in _parts(graph, nodes, hops):
-        rows = compute(neighbourhood(graph, part, hops, margin, features).to(device))[: len(part)]
+        rows = compute(send(neighbourhood(graph, part, hops, margin, features), device))
+        rows = rows[: len(part)]
         if out is None:
             count = graph.num_nodes if in_place else len(nodes)
             out = scratch_rows(count, rows.size(1), nodes.device)

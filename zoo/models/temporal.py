@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from zoo import ops
 from zoo.graph import Graph, GraphInfo, adjacency, mean_adjacency, normalized_adjacency, structural
+from zoo.graph.graph import hosted
 from zoo.graph.structure import degree_power
 from zoo.models.base import Encoder
 from zoo.models.layers import Linear
@@ -40,6 +41,9 @@ class TGCN(Encoder):
         self.input = Linear(self.channels * (1 + self.own), 3 * width)
         self.gates, self.candidate = Linear(width, 2 * width, False), Linear(width, width, False)
 
+    def footprint(self) -> tuple[int, int]:
+        return (4 + 8 * self.steps) * self.out_channels, 0
+
     def forward(self, graph: Graph) -> Tensor:
         matrix, width = graph.derived(normalized_adjacency), self.out_channels
         x = graph.x[..., : self.steps * self.channels].unflatten(-1, (self.steps, self.channels))
@@ -59,12 +63,13 @@ def _mean_outgoing(graph: Graph) -> SparseMatrix:
     return matrix.scale_rows(degree_power(matrix.row_sums(), -1))
 
 
-@structural
+@hosted
 def _is_symmetric(graph: Graph) -> bool:
-    probe = torch.arange(graph.num_nodes, device=graph.edge_index.device).double().sin()[:, None]
     # Learned weights may be alike both ways by now, and yet each has a gradient of its own.
-    if (matrix := graph.derived(adjacency)).values.requires_grad:
+    if graph.derived(adjacency).values.requires_grad:
         return False
+    matrix = graph.on_host().derived(adjacency)
+    probe = torch.arange(graph.num_nodes).double().sin()[:, None]
     return torch.allclose(ops.spmm(matrix, probe), ops.spmm(matrix.T, probe), atol=1e-5)
 
 
@@ -136,6 +141,9 @@ class STDiffusion(Encoder):
         self.likeness = nn.Parameter(torch.randn(2, info.num_nodes, rank)) if rank else None
         layers = (_Diffusion(width, self.dropout, rank > 0) for _ in range(self.num_layers))
         self.blocks = nn.ModuleList(layers)
+
+    def footprint(self) -> tuple[int, int]:
+        return 5 * self.num_layers * self.out_channels, 0
 
     def forward(self, graph: Graph) -> Tensor:
         x = graph.x if graph.x.dim() == 3 else graph.x[:, None]

@@ -1,4 +1,4 @@
-"""Primitives on plain tensors. Each has a PyTorch form, and a Numba form where that is faster."""
+"""Primitives on plain tensors. Each has a PyTorch form, and some have Numba and Triton forms."""
 
 from zoo.ops.aggregate import max_aggregate, sparse_product, spmm, times
 from zoo.ops.attention import attend, pair_scores
@@ -14,7 +14,8 @@ from zoo.ops.ranking import count_above, top_k
 from zoo.ops.relational import TypedEdges, modulated_sum, relational_product
 from zoo.ops.similar import leading_directions
 from zoo.ops.spans import take_runs
-from zoo.ops.sparse import Features, Pattern, SparseMatrix, dense, first_rows, unit_rows
+from zoo.ops.sparse import Features, Pattern, SparseMatrix, dense, first_rows, rows_of, unit_rows
+from zoo.ops.transfer import on_host, precise, send
 from zoo.ops.walks import Walker
 
 __all__ = [
@@ -42,12 +43,16 @@ __all__ = [
     "max_aggregate",
     "modulated_sum",
     "nearest",
+    "on_host",
     "pair_dots",
     "pair_scores",
     "pair_terms",
+    "precise",
     "rectified_sum",
     "reference_forms",
     "relational_product",
+    "rows_of",
+    "send",
     "sinkhorn",
     "sparse_product",
     "spmm",

@@ -7,7 +7,7 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from zoo.ops.dispatch import Array, Kernel, has_kernel, widened
+from zoo.ops.dispatch import Array, Kernel, has_kernel, spans, triton_forms, widened
 from zoo.ops.intrinsics import fetch_ahead
 from zoo.ops.products import affine
 from zoo.ops.sparse import Features, Pattern, SparseMatrix
@@ -45,21 +45,25 @@ def max_aggregate(pattern: Pattern, x: Tensor) -> Tensor:
     if has_kernel(x):
         out: Tensor = _Maximum.apply(x.float(), pattern)
         return out.to(x.dtype)
-    index = pattern.row.long()[:, None].expand(-1, x.size(1))
-    start = x.new_full((pattern.shape[0], x.size(1)), -torch.inf)
-    out = start.scatter_reduce(0, index, x.index_select(0, pattern.col), "amax")
-    return out.masked_fill((pattern.rowptr.diff() == 0)[:, None], 0)
+    return _bags(pattern, widened(x), "max").to(x.dtype)
 
 
 def _multiply(matrix: SparseMatrix, x: Tensor) -> Tensor:
+    if forms := triton_forms(x):
+        out: Tensor = forms.weighted_sum(matrix.pattern, matrix.values[:, None], x)
+        return out
     x = widened(x)
-    # A weighted bag of rows is a CSR product. On the CPU it is as fast as a Numba loop.
+    return _bags(matrix.pattern, x, "sum", matrix.values.detach().to(x.dtype))
+
+
+def _bags(pattern: Pattern, x: Tensor, mode: str, weights: Tensor | None = None) -> Tensor:
+    """A weighted bag of rows is a CSR product. On the CPU it is as fast as a Numba loop."""
     return torch.nn.functional.embedding_bag(
-        matrix.pattern.col,
+        pattern.col,
         x.contiguous(),
-        matrix.pattern.rowptr,
-        mode="sum",
-        per_sample_weights=matrix.values.detach().to(x.dtype),
+        pattern.rowptr,
+        mode=mode,
+        per_sample_weights=weights,
         include_last_offset=True,
     )
 
@@ -80,9 +84,16 @@ class _Product(torch.autograd.Function):
 
 
 def row_products(first: Tensor, second: Tensor, rows: Tensor, others: Tensor) -> Tensor:
-    """`first[rows[i]] · second[others[i]]`. The kernel gives no gradient."""
+    """`first[rows[i]] · second[others[i]]`. Only the PyTorch form gives a gradient."""
+    if forms := triton_forms(first):
+        found: Tensor = forms.head_products(first, second, rows, others, 1)
+        return found[:, 0]
     if not has_kernel(first):
-        return (widened(first.index_select(0, rows)) * second.index_select(0, others)).sum(1)
+        parts = [
+            (widened(first.index_select(0, rows[s])) * second.index_select(0, others[s])).sum(1)
+            for s in spans(len(rows), first, second)
+        ]
+        return torch.cat(parts)
     out = torch.empty(len(rows))
     _dots(first.float(), second.float(), rows, others, out, work=len(out) * first.size(1))
     return out

@@ -1,4 +1,4 @@
-"""Attention over the entries of a sparse pattern. The kernels make no edges-by-width tensor."""
+"""Attention over the entries of a sparse pattern. No form makes an edges-by-width tensor."""
 
 from typing import Any
 
@@ -8,10 +8,11 @@ from numba import prange
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from zoo.ops.dispatch import Array, Kernel, has_kernel, widened
+from zoo.ops.aggregate import spmm
+from zoo.ops.dispatch import Array, Kernel, has_kernel, recomputed, spans, triton_forms, widened
 from zoo.ops.dropout import dropout
 from zoo.ops.intrinsics import fetch_ahead
-from zoo.ops.sparse import Pattern
+from zoo.ops.sparse import Pattern, SparseMatrix
 
 
 def pair_scores(
@@ -31,8 +32,14 @@ def pair_scores(
     if has_kernel(query):
         scores: Tensor = _PairScores.apply(query, key, mix, pattern, np.float32(slope))
         return scores
-    pairs = query.index_select(0, pattern.row) + key.index_select(0, pattern.col)
-    return (torch.nn.functional.leaky_relu(pairs, slope).view(-1, *mix.shape) * mix).sum(2)
+
+    def scored(span: slice) -> Tensor:
+        pairs = query.index_select(0, pattern.row[span]) + key.index_select(0, pattern.col[span])
+        return (torch.nn.functional.leaky_relu(pairs, slope).view(-1, *mix.shape) * mix).sum(2)
+
+    if mix.size(1) == 1:
+        return scored(slice(None))
+    return torch.cat([recomputed(scored, span) for span in spans(len(pattern.col), query, key)])
 
 
 def attend(pattern: Pattern, scores: Tensor, values: Tensor, p: float = 0.0) -> Tensor:
@@ -49,15 +56,26 @@ def attend(pattern: Pattern, scores: Tensor, values: Tensor, p: float = 0.0) -> 
     if has_kernel(values):
         out: Tensor = _Attend.apply(scores, values.float(), keep, pattern)
         return out.to(values.dtype)
-    row, per_row = pattern.row.long(), scores.new_zeros(pattern.shape[0], heads)
-    index = row[:, None].expand_as(scores)
-    top = per_row.scatter_reduce(0, index, scores.detach(), "amax", include_self=False)
-    weights = (scores - top[row]).exp()
-    weights = weights / per_row.index_add(0, row, weights)[row]
+    if forms := triton_forms(values):
+        fused: Tensor = forms.Attend.apply(scores, values, keep, pattern)
+        return fused
+    weights = _row_softmax(pattern, scores)
     weights = weights if keep is None else weights * keep
-    messages = weights[:, :, None] * values.index_select(0, pattern.col).unflatten(1, (heads, -1))
-    out = messages.new_zeros(pattern.shape[0], values.size(1))
-    return out.index_add(0, row, messages.flatten(1)).to(values.dtype)
+    if values.size(1) == heads:
+        # With a channel a head, the messages are no larger than the scores.
+        messages = weights * values.index_select(0, pattern.col)
+        total = messages.new_zeros(pattern.shape[0], heads).index_add(0, pattern.row, messages)
+        return total.to(values.dtype)
+    each = zip(weights.T.contiguous(), values.chunk(heads, 1), strict=True)
+    return torch.cat([spmm(SparseMatrix(pattern, own), part) for own, part in each], 1)
+
+
+def _row_softmax(pattern: Pattern, scores: Tensor) -> Tensor:
+    row, per_row = pattern.row, scores.new_zeros(pattern.shape[0], scores.size(1))
+    index = row.long()[:, None].expand_as(scores)
+    top = per_row.scatter_reduce(0, index, scores.detach(), "amax", include_self=False)
+    weights = (scores - top.index_select(0, row)).exp()
+    return weights / per_row.index_add(0, row, weights).index_select(0, row)
 
 
 class _PairScores(torch.autograd.Function):

@@ -1,9 +1,11 @@
 """Chooses between a primitive's forms, and runs Numba loops on tensors."""
 
+import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
+from importlib import import_module
 from pickle import UnpicklingError
 from threading import current_thread, main_thread
 from types import FunctionType
@@ -13,7 +15,10 @@ import numba
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.checkpoint import checkpoint
 from tqdm import tqdm
+
+from zoo.errors import UserError
 
 Array = np.ndarray[Any, Any]
 
@@ -21,6 +26,8 @@ Array = np.ndarray[Any, Any]
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 # Fewer operations than this finish sooner on one thread.
 _PARALLEL_WORK = 1 << 19
+# A span of entries may always take so many values, since fewer would not keep a device busy.
+_SPAN_VALUES = 1 << 20
 _reference = ContextVar("reference", default=False)
 
 
@@ -38,6 +45,39 @@ def has_kernel(x: Tensor) -> bool:
     return x.is_cpu and x.dtype != torch.float64 and not _reference.get()
 
 
+def triton_forms(x: Tensor) -> Any:
+    """The module of Triton's forms, if they are turned on and serve this tensor."""
+    if x.is_cpu or x.dtype == torch.float64 or _reference.get():
+        return None
+    if os.environ.get("ZOO_TRITON") != "1":
+        return None
+    try:
+        return import_module("zoo.ops.triton_forms")
+    except ImportError as error:
+        raise UserError(f"ZOO_TRITON=1 needs Triton and an NVIDIA GPU: {error}.") from error
+
+
+def spans(entries: int, *tables: Tensor) -> list[slice]:
+    """Runs of entries, so short that gathering rows for one takes no more than a table does."""
+    size = max(_SPAN_VALUES // max(tables[0].size(1), 1), *map(len, tables))
+    return [slice(start, start + size) for start in range(0, max(entries, 1), size)]
+
+
+def recomputed(function: Callable[..., Tensor], *arguments: Any) -> Tensor:
+    """`function(*arguments)`, which the backward pass calls again in place of keeping its parts."""
+    if not torch.is_grad_enabled():
+        return function(*arguments)
+    out: Tensor = checkpoint(function, *arguments, use_reentrant=False, preserve_rng_state=False)
+    return out
+
+
+def full_range(device: torch.device) -> AbstractContextManager[object]:
+    """Turns off mixed precision in fp16, whose largest number a sum over a hub can pass."""
+    kind = device.type
+    is_narrow = torch.is_autocast_enabled(kind) and torch.get_autocast_dtype(kind) == torch.float16
+    return torch.autocast(kind, enabled=False) if is_narrow else nullcontext()
+
+
 @contextmanager
 def lasting(*sources: Tensor) -> Iterator[None]:
     """Make tensors that can be kept: the same in any precision, and usable in later training.
@@ -45,11 +85,12 @@ def lasting(*sources: Tensor) -> Iterator[None]:
     They have no gradient, unless one of `sources` is being learned.
     """
     tracks = any(source.requires_grad for source in sources)
+    accelerator = torch.accelerator.current_accelerator()
     with (
         torch.inference_mode(False),
         torch.set_grad_enabled(tracks),
         torch.autocast("cpu", enabled=False),
-        torch.autocast("cuda", enabled=False),
+        torch.autocast(accelerator.type, enabled=False) if accelerator else nullcontext(),
     ):
         yield
 

@@ -7,19 +7,22 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from zoo.ops.dispatch import Array, Kernel, has_kernel, inlined
+from zoo.ops.dispatch import Array, Kernel, has_kernel, inlined, triton_forms
 from zoo.ops.intrinsics import mix64
 
 _BLOCK = 1024
+# On fewer values, launching a Triton kernel takes longer than torch's two passes.
+_TRITON_FROM = 1 << 20
 
 
 def dropout(x: Tensor, p: float, training: bool = True, relu: bool = False) -> Tensor:
     """`F.dropout(x.relu() if relu else x)`. The mask follows torch's seed, not the thread count."""
     if not (training and p > 0):
         return x.relu() if relu else x
-    if not has_kernel(x):
+    if not (has_kernel(x) or (x.numel() >= _TRITON_FROM and triton_forms(x))):
         return torch.nn.functional.dropout(x.relu() if relu else x, p, training)
-    out: Tensor = _Dropout.apply(x.float(), p, int(torch.randint(1 << 62, ())), relu)
+    seed = int(torch.randint(1 << 62, ()))
+    out: Tensor = _Dropout.apply(x.float() if x.is_cpu else x, p, seed, relu)
     return out.to(x.dtype)
 
 
@@ -39,13 +42,18 @@ class _Dropout(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, None]:
         if not ctx.relu:
             return _masked(grad, ctx.p, ctx.seed, False), None, None, None
-        (out,), result = ctx.saved_tensors, grad.new_empty(grad.shape)
-        scale = np.float32(1 / (1 - ctx.p))
+        (out,) = ctx.saved_tensors
+        if forms := triton_forms(out):
+            return forms.pass_positive(grad, out, 1 / (1 - ctx.p)), None, None, None
+        result, scale = grad.new_empty(grad.shape), np.float32(1 / (1 - ctx.p))
         _pass_positive(grad.reshape(-1), out.view(-1), scale, result.view(-1), work=out.numel())
         return result, None, None, None
 
 
 def _masked(x: Tensor, p: float, seed: int, relu: bool) -> Tensor:
+    if forms := triton_forms(x):
+        dropped: Tensor = forms.masked(x, p, seed, relu)
+        return dropped
     out = x.new_empty(x.shape)
     threshold, scale = np.uint32(p * 2**32), np.float32(1 / (1 - p))
     floor = np.float32(0 if relu else -np.inf)

@@ -38,11 +38,9 @@ def pair_terms(z: Tensor, pairs: Tensor) -> PairTerms:
 
 
 def pair_dots(first: Tensor, second: Tensor, pairs: Tensor) -> Tensor:
-    """`first[i] · second[j]` for each pair (i, j). The kernel makes no pairs-by-width tensor."""
-    if has_kernel(first):
-        out: Tensor = _Dots.apply(first.float(), second.float(), pairs)
-        return out
-    return row_products(first, second, *pairs)
+    """`first[i] · second[j]` for each pair (i, j). It makes no pairs-by-width tensor."""
+    out: Tensor = _Dots.apply(widened(first), widened(second), pairs)
+    return out
 
 
 class _Dots(torch.autograd.Function):

@@ -45,16 +45,15 @@ def common_neighbours(pattern: Pattern, pairs: Tensor) -> Pattern:
 
 
 def distances(pattern: Pattern, pairs: Tensor, cap: int, direct: bool = True) -> Tensor:
-    """How many edges part the ends of each pair, or `cap` if that is fewer. Found on the CPU.
+    """How many edges part the ends of each pair, or `cap` if that is fewer. For the CPU.
 
     Args:
         direct: Whether the edge between the two ends is a path.
     """
     out = torch.empty(pairs.size(1), dtype=torch.int64)
-    arrays = (pattern.rowptr.cpu(), pattern.col.cpu())
-    ends = pairs.cpu()
-    in_parts(lambda part: _meet(*arrays, ends[:, part], cap, direct, out[part], work=0), len(out))
-    return out.to(pairs.device)
+    arrays = (pattern.rowptr, pattern.col)
+    in_parts(lambda part: _meet(*arrays, pairs[:, part], cap, direct, out[part], work=0), len(out))
+    return out
 
 
 @Kernel

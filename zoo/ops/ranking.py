@@ -7,6 +7,7 @@ from torch import Tensor
 
 from zoo.ops.dispatch import Array, Kernel, has_kernel, in_parts
 from zoo.ops.intrinsics import replace_least
+from zoo.ops.transfer import precise
 
 # Below so many scores, the kernel would not repay its compilation.
 _LEAST_SCORES = 1 << 20
@@ -22,7 +23,7 @@ def count_above(scores: Tensor, rows: Tensor, values: Tensor) -> Tensor:
     # No more rows are copied at once than there are.
     chunks = zip(rows.split(len(scores)), values[:, None].split(len(scores)), strict=True)
     counts = [(scores[own] > x).sum(1) + (scores[own] >= x).sum(1) for own, x in chunks]
-    return torch.cat(counts).double() / 2
+    return precise(torch.cat(counts)) / 2
 
 
 def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:

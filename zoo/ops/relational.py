@@ -1,6 +1,5 @@
 """Sums over typed edges, with no tensor that has a row for every relation and node."""
 
-import itertools
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,20 +9,25 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from zoo.ops.aggregate import spmm
-from zoo.ops.dispatch import Array, Kernel, has_kernel, lasting, widened
+from zoo.ops.dispatch import Array, Kernel, has_kernel, lasting, spans, triton_forms, widened
 from zoo.ops.intrinsics import fetch_ahead
 from zoo.ops.sparse import Pattern, SparseMatrix
+from zoo.ops.transfer import Sendable, send
 
 
 class _Chunk(NamedTuple):
-    """Some (relation, target) pairs: their sources, their targets, and each relation's rows."""
+    """Some (relation, target) pairs: their sources, their targets, and each relation's rows.
+
+    `borders` has those segments as a tensor: a row of relation, start and stop for each.
+    """
 
     sources: SparseMatrix
     targets: SparseMatrix
     segments: list[tuple[int, slice]]
+    borders: Tensor
 
 
-class TypedEdges:
+class TypedEdges(Sendable):
     """Weighted edges from the columns to the rows of a matrix of this shape, each of a relation."""
 
     def __init__(
@@ -33,6 +37,13 @@ class TypedEdges:
         self.shape = shape
         self._sorted: dict[tuple[int, int], tuple[Tensor, ...]] = {}
         self._chunks: dict[int, list[_Chunk]] = {}
+        self._original: TypedEdges | None = None
+
+    def sent(self, device: torch.device) -> "TypedEdges":
+        tensors = send((self.row, self.col, self.relation, self.weight), device)
+        moved = TypedEdges(*tensors, self.shape)
+        moved._original = self
+        return moved
 
     @cached_property
     def matrix(self) -> SparseMatrix:
@@ -40,10 +51,14 @@ class TypedEdges:
         with lasting(self.weight):
             return SparseMatrix.from_entries(self.row, self.col, self.weight, self.shape)
 
+    def roles(self, first: int) -> tuple[Tensor, ...]:
+        """Rows, columns and relations, in that cycle from this one on."""
+        return ((self.row, self.col, self.relation) * 2)[first : first + 3]
+
     def by(self, role: int, count: int) -> tuple[Tensor, ...]:
         """Sorted by row, column or relation: where each starts, the other two, and the weights."""
         if (role, count) not in self._sorted:
-            own, *others = ((self.row, self.col, self.relation) * 2)[role : role + 3]
+            own, *others = self.roles(role)
             with lasting():
                 pattern, order = Pattern.sort(own, others[0], (count, 0))
                 rest = (others[1].int()[order], self.weight[order])
@@ -53,7 +68,8 @@ class TypedEdges:
     def chunks(self, size: int) -> list[_Chunk]:
         if size not in self._chunks:
             with lasting(self.weight):
-                self._chunks[size] = self._cut(size)
+                found = self._original.chunks(size) if self._original else self._cut(size)
+            self._chunks[size] = send(found, self.row.device)
         return self._chunks[size]
 
     def _cut(self, size: int) -> list[_Chunk]:
@@ -63,11 +79,11 @@ class TypedEdges:
         chunks = []
         for pairs in torch.arange(len(keys), device=keys.device).split(size) if len(keys) else ():
             relations, counts = (keys[pairs] // rows).unique_consecutive(return_counts=True)
-            borders = itertools.pairwise([0, *counts.cumsum(0).tolist()])
-            segments = list(zip(relations.tolist(), itertools.starmap(slice, borders), strict=True))
+            borders = torch.stack([relations, counts.cumsum(0) - counts, counts.cumsum(0)], 1)
+            segments = [(kind, slice(start, stop)) for kind, start, stop in borders.tolist()]
             each = Pattern.of_counts(torch.ones_like(pairs), (keys[pairs] % rows).int(), rows)
             targets = SparseMatrix(each, self.weight.new_ones(len(pairs)))
-            chunks.append(_Chunk(sources[pairs], targets, segments))
+            chunks.append(_Chunk(sources[pairs], targets, segments, borders))
         return chunks
 
 
@@ -85,18 +101,15 @@ def relational_product(edges: TypedEdges, x: Tensor, weights: Tensor, chunk_size
 
 def modulated_sum(edges: TypedEdges, x: Tensor, vectors: Tensor) -> Tensor:
     """For each row, `Σ weight * x[col] * vectors[relation]`."""
-    if has_kernel(x) and not edges.weight.requires_grad:
-        out: Tensor = _Modulated.apply(x.float(), vectors.float(), edges)
-        return out.to(x.dtype)
-    messages = widened(x).index_select(0, edges.col) * vectors.index_select(0, edges.relation)
-    total = messages.new_zeros(edges.shape[0], x.size(1))
-    return total.index_add(0, edges.row, messages * edges.weight[:, None]).to(x.dtype)
+    wide = widened(x)
+    out: Tensor = _Modulated.apply(wide, vectors.to(wide.dtype), edges.weight, edges)
+    return out.to(x.dtype)
 
 
 def _tracked_product(edges: TypedEdges, x: Tensor, weights: Tensor, chunk_size: int) -> Tensor:
     """By autograd, for edges whose weights are learned. It keeps every chunk's sums."""
     out, matrices = x.new_zeros(edges.shape[0], weights.size(2)), weights.unbind()
-    for sources, targets, segments in edges.chunks(chunk_size):
+    for sources, targets, segments, _ in edges.chunks(chunk_size):
         sums = spmm(sources, x).split([rows.stop - rows.start for _, rows in segments])
         messages = [part @ matrices[kind] for (kind, _), part in zip(segments, sums, strict=True)]
         out = out + spmm(targets.T, torch.cat(messages))
@@ -108,11 +121,9 @@ class _Relational(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, weights: Tensor, edges: TypedEdges, size: int) -> Tensor:
         ctx.chunks, out = edges.chunks(size), x.new_zeros(edges.shape[0], weights.size(2))
         ctx.save_for_backward(x, weights)
-        for sources, targets, segments in ctx.chunks:
-            sums, messages = spmm(sources, x.detach()), x.new_empty(sources.shape[0], out.size(1))
-            for relation, rows in segments:
-                torch.mm(sums[rows], weights[relation], out=messages[rows])
-            _add_transposed(out, targets, messages)
+        for chunk in ctx.chunks:
+            messages = _segment_products(chunk, spmm(chunk.sources, x.detach()), weights)
+            _add_transposed(out, chunk.targets, messages)
         return out
 
     @staticmethod
@@ -121,13 +132,31 @@ class _Relational(torch.autograd.Function):
         x, weights = ctx.saved_tensors
         by_x, by_weights = x.new_zeros(x.shape), weights.new_zeros(weights.shape)
         grad = grad.contiguous()
-        for sources, targets, segments in ctx.chunks:
-            sums, by_messages = spmm(sources, x.detach()), spmm(targets, grad)
-            for relation, rows in segments:
-                by_weights[relation].addmm_(sums[rows].T, by_messages[rows])
-                torch.mm(by_messages[rows], weights[relation].T, out=sums[rows])
-            _add_transposed(by_x, sources, sums)
+        for chunk in ctx.chunks:
+            by_messages = spmm(chunk.targets, grad)
+            _add_segment_outers(by_weights, chunk, spmm(chunk.sources, x.detach()), by_messages)
+            _add_transposed(by_x, chunk.sources, _segment_products(chunk, by_messages, weights.mT))
         return by_x, by_weights, None, None
+
+
+def _segment_products(chunk: _Chunk, x: Tensor, weights: Tensor) -> Tensor:
+    """Each row of `x` times its relation's matrix."""
+    out = x.new_empty(len(x), weights.size(2))
+    if forms := triton_forms(x):
+        forms.segment_products(chunk.borders, x, weights, out)
+        return out
+    for relation, rows in chunk.segments:
+        torch.mm(x[rows], weights[relation], out=out[rows])
+    return out
+
+
+def _add_segment_outers(out: Tensor, chunk: _Chunk, x: Tensor, y: Tensor) -> None:
+    """`out[relation] += x.T @ y`, over each relation's rows."""
+    if forms := triton_forms(x):
+        forms.add_segment_outers(chunk.borders, x, y, out)
+        return
+    for relation, rows in chunk.segments:
+        out[relation].addmm_(x[rows].T, y[rows])
 
 
 def _add_transposed(out: Tensor, matrix: SparseMatrix, x: Tensor) -> None:
@@ -135,33 +164,51 @@ def _add_transposed(out: Tensor, matrix: SparseMatrix, x: Tensor) -> None:
     pattern = matrix.pattern
     if has_kernel(x):
         _spread(pattern.rowptr, pattern.col, matrix.values.float(), x, out, work=0)
-    else:
-        out.index_add_(0, pattern.col, x.index_select(0, pattern.row) * matrix.values[:, None])
+        return
+    for span in spans(len(pattern.col), x, out):
+        messages = x.index_select(0, pattern.row[span]) * matrix.values[span, None]
+        out.index_add_(0, pattern.col[span], messages)
 
 
 class _Modulated(torch.autograd.Function):
     """Each of the three factors' sums is one of products of the other two."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, vectors: Tensor, edges: TypedEdges) -> Tensor:
+    def forward(ctx: Any, x: Tensor, vectors: Tensor, _weight: Tensor, edges: TypedEdges) -> Tensor:
         ctx.edges = edges
         ctx.save_for_backward(x, vectors)
-        return _sum_of_products(edges.by(0, edges.shape[0]), x, vectors)
+        return _sum_of_products(edges, 0, edges.shape[0], x, vectors)
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
-        x, vectors = ctx.saved_tensors
-        by_x = _sum_of_products(ctx.edges.by(1, len(x)), vectors, grad)
-        return by_x, _sum_of_products(ctx.edges.by(2, len(vectors)), grad, x), None
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (x, vectors), edges = ctx.saved_tensors, ctx.edges
+        by_x = _sum_of_products(edges, 1, len(x), vectors, grad)
+        by_vectors = _sum_of_products(edges, 2, len(vectors), grad, x)
+        by_weight = _triple_dots(edges, grad, x, vectors) if ctx.needs_input_grad[2] else None
+        return by_x, by_vectors, by_weight, None
 
 
-def _sum_of_products(entries: tuple[Tensor, ...], first: Tensor, second: Tensor) -> Tensor:
-    out = first.new_empty(len(entries[0]) - 1, first.size(1))
-    _products(
-        *entries[:3], entries[3].float(), first, second, out, work=len(entries[1]) * out.size(1)
-    )
+def _sum_of_products(edges: TypedEdges, role: int, count: int, a: Tensor, b: Tensor) -> Tensor:
+    """For each row, column or relation, `Σ weight * a * b`, whose rows the other two choose."""
+    if has_kernel(a):
+        *entries, weight = edges.by(role, count)
+        out = a.new_empty(count, a.size(1))
+        _products(*entries, weight.float(), a, b, out, work=len(weight) * out.size(1))
+        return out
+    (own, first, second), out = edges.roles(role), a.new_zeros(count, a.size(1))
+    for span in spans(len(own), a, b):
+        terms = a.index_select(0, first[span]).mul_(b.index_select(0, second[span]))
+        out.index_add_(0, own[span], terms.mul_(edges.weight[span, None]))
     return out
+
+
+def _triple_dots(edges: TypedEdges, a: Tensor, b: Tensor, c: Tensor) -> Tensor:
+    """For each edge, `Σ a[row] * b[col] * c[relation]`."""
+    row, col, relation = edges.roles(0)
+    return torch.cat(
+        [(a[row[s]] * b[col[s]] * c[relation[s]]).sum(1) for s in spans(len(row), a, b)]
+    )
 
 
 @Kernel

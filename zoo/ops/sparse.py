@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import scipy.sparse
 import torch
@@ -10,33 +10,46 @@ from torch import Tensor
 
 from zoo.errors import UserError
 from zoo.ops.dispatch import Array, Kernel, has_kernel, lasting
+from zoo.ops.transfer import Sendable, on_host, send
 
 MAX_ENTRIES = 2**31 - 1
 
 
-class Pattern:
+class Pattern(Sendable):
     """Which entries of a matrix exist. Entries may repeat, and keep their order within a row."""
 
     def __init__(self, rowptr: Tensor, col: Tensor, num_cols: int) -> None:
         self.rowptr = rowptr
         self.col = col
         self.shape = (len(rowptr) - 1, num_cols)
+        self._copies: dict[torch.device, Pattern] = {}
 
     @staticmethod
     def sort(row: Tensor, col: Tensor, shape: tuple[int, int]) -> tuple["Pattern", Tensor]:
         """The pattern of these entries, and the position that each of its entries came from."""
-        rowptr = _offsets(torch.bincount(row, minlength=shape[0]))
         if has_kernel(row):
+            rowptr = _offsets(torch.bincount(row, minlength=shape[0]))
             order = torch.empty(len(row), dtype=torch.int32)
             _place(row.int(), rowptr.clone(), order, work=0)
         else:
-            order = torch.sort(row.int(), stable=True).indices.int()
+            _refuse_too_many(len(row))
+            # Counting would make the host wait for the largest row.
+            ordered, order = torch.sort(row.int(), stable=True)
+            rows = torch.arange(shape[0] + 1, dtype=torch.int32, device=row.device)
+            rowptr, order = torch.searchsorted(ordered, rows, out_int32=True), order.int()
         return Pattern(rowptr, col.int().index_select(0, order), shape[1]), order
 
     @staticmethod
     def of_counts(counts: Tensor, col: Tensor, num_cols: int) -> "Pattern":
         """From how many entries each row has."""
         return Pattern(_offsets(counts), col, num_cols)
+
+    def sent(self, device: torch.device) -> "Pattern":
+        if not self.col.is_cpu:
+            return self
+        if device not in self._copies:
+            self._copies[device] = Pattern(*send((self.rowptr, self.col), device), self.shape[1])
+        return self._copies[device]
 
     def __getitem__(self, rows: Tensor) -> "Pattern":
         entries, rowptr = self.entries_of(rows)
@@ -60,15 +73,19 @@ class Pattern:
         return Pattern(self.rowptr, entries, len(entries))
 
     def entries_of(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """The positions of these rows' entries, row after row, and where each row starts."""
-        starts = self.rowptr[rows]
-        counts = self.rowptr[rows + 1] - starts
+        """The positions of these rows' entries, row after row, and where each row starts.
+
+        Rows that are given on the host are looked up there.
+        """
+        borders = on_host(self.rowptr) if rows.is_cpu else self.rowptr
+        starts = borders[rows]
+        counts = borders[rows + 1] - starts
         rowptr = _offsets(counts)
         shift = torch.repeat_interleave(starts - rowptr[:-1], counts)
-        return shift + torch.arange(len(shift), device=rows.device), rowptr
+        return send((shift + torch.arange(len(shift), device=rows.device), rowptr), self.col.device)
 
 
-class SparseMatrix:
+class SparseMatrix(Sendable):
     """A pattern with a value for each entry. Treat it as immutable."""
 
     def __init__(self, pattern: Pattern, values: Tensor) -> None:
@@ -76,6 +93,7 @@ class SparseMatrix:
         self.values = values
         self.shape = pattern.shape
         self._corners: dict[tuple[int, int], SparseMatrix] = {}
+        self._copies: dict[torch.device, SparseMatrix] = {}
 
     @staticmethod
     def from_entries(
@@ -108,6 +126,13 @@ class SparseMatrix:
             Pattern(rowptr, col.int(), matrix.shape[1]), torch.from_numpy(matrix.data)
         )
 
+    def sent(self, device: torch.device) -> "SparseMatrix":
+        if not self.values.is_cpu:
+            return self
+        if device not in self._copies:
+            self._copies[device] = SparseMatrix(*send((self.pattern, self.values), device))
+        return self._copies[device]
+
     def to_scipy(self) -> Any:
         arrays = [x.detach().numpy() for x in (self.values, self.pattern.col, self.pattern.rowptr)]
         return scipy.sparse.csr_array(tuple(arrays), shape=self.shape, copy=True)
@@ -126,9 +151,8 @@ class SparseMatrix:
         if (rows, cols) == self.shape:
             return self
         if (rows, cols) not in self._corners:
-            rowptr = self.pattern.rowptr[: rows + 1]
-            end = int(rowptr[-1])
-            pattern = Pattern(rowptr, self.pattern.col[:end], cols)
+            end = int(on_host(self.pattern.rowptr)[rows])
+            pattern = Pattern(self.pattern.rowptr[: rows + 1], self.pattern.col[:end], cols)
             with lasting(self.values):
                 self._corners[rows, cols] = SparseMatrix(pattern, self.values[:end])
         return self._corners[rows, cols]
@@ -173,6 +197,12 @@ def first_rows(x: Features, rows: int) -> Features:
     return x if rows == len(x) else x[:rows]
 
 
+def rows_of[F: Features](x: F, rows: Tensor) -> F:
+    """`x[rows]` on any device, for rows that are given on the host."""
+    found: Any = x[send(rows, x.device)] if isinstance(x, Tensor) else x[rows]
+    return cast(F, found)
+
+
 def unit_rows(x: Features, p: int) -> Features:
     if isinstance(x, Tensor):
         return torch.nn.functional.normalize(x, p)
@@ -190,6 +220,10 @@ def _place(row: Array, next_free: Array, order: Array) -> None:
 
 def _offsets(counts: Tensor) -> Tensor:
     offsets = torch.cat([counts.new_zeros(1), counts.cumsum(0)])
-    if offsets[-1] > MAX_ENTRIES:
-        raise UserError(f"A graph or a feature matrix can hold at most {MAX_ENTRIES:,} entries.")
+    _refuse_too_many(int(offsets[-1]))
     return offsets.int()
+
+
+def _refuse_too_many(entries: int) -> None:
+    if entries > MAX_ENTRIES:
+        raise UserError(f"A graph or a feature matrix can hold at most {MAX_ENTRIES:,} entries.")

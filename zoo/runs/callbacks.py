@@ -36,13 +36,16 @@ class Progress(Callback):
         self.waited = 0
         self.seconds = 0.0
         self._random_state: list[torch.Tensor] = []
-        self._validated = False
+        self._validated, self._device = False, torch.device("cpu")
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._device = pl_module.device
         if self._random_state:
             torch.set_rng_state(self._random_state[0])
-            for state in self._random_state[1:] if pl_module.on_gpu else ():
-                torch.cuda.set_rng_state(state, pl_module.device)
+            # A run may go on with another kind of device, whose state has another size.
+            for state, own in zip(self._random_state[1:], self._device_state(), strict=False):
+                if state.shape == own.shape:
+                    torch.get_device_module(self._device).set_rng_state(state, self._device)
         self._clock = time.perf_counter()
         self._stop_if_due(trainer)
 
@@ -81,13 +84,17 @@ class Progress(Callback):
         self.seconds += self._clock - before
 
     def state_dict(self) -> dict[str, Any]:
-        on_gpu = [torch.cuda.get_rng_state()] if torch.cuda.is_initialized() else []
         kept = {name: getattr(self, name) for name in ("history", "best", "waited", "seconds")}
-        return kept | {"_random_state": [torch.get_rng_state(), *on_gpu]}
+        return kept | {"_random_state": [torch.get_rng_state(), *self._device_state()]}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         for name in self.state_dict():
             setattr(self, name, state_dict[name])
+
+    def _device_state(self) -> list[torch.Tensor]:
+        if self._device.type == "cpu":
+            return []
+        return [torch.get_device_module(self._device).get_rng_state(self._device)]
 
     def _stop_if_due(self, trainer: Trainer) -> None:
         if self.patience is not None and self.waited >= self.patience:

@@ -49,14 +49,15 @@ def _ids_file(vectors: Path) -> Path:
 def write_table(pieces: Iterable[pa.Table], path: Path) -> int:
     """Write the pieces as they come, and return the count of their rows."""
     is_csv, rows, quoted = path.suffix.lower() != ".parquet", 0, 0
-    with atomic(path) as scratch, ExitStack() as stack:
+    # Arrow's CSV writer leaves a file that it has opened itself open, which Windows cannot rename.
+    with atomic(path) as scratch, pa.OSFile(str(scratch), "wb") as file, ExitStack() as stack:
         for number, piece in enumerate(pieces):
             if is_csv:
                 columns, counts = zip(*map(_for_csv, piece.columns), strict=True)
                 piece, quoted = pa.table(list(columns), piece.column_names), quoted + sum(counts)
             if number == 0:
                 kind = pyarrow.csv.CSVWriter if is_csv else pyarrow.parquet.ParquetWriter
-                writer = stack.enter_context(kind(scratch, piece.schema))
+                writer = stack.enter_context(kind(file, piece.schema))
             writer.write_table(piece)
             rows += len(piece)
     if quoted:

@@ -15,6 +15,7 @@ from zoo.data.links.queries import Queries, query_attributes
 from zoo.data.links.rows import Links, pair_keys
 from zoo.data.selection import select_nodes
 from zoo.errors import UserError, unknown
+from zoo.ops import send
 from zoo.runs.request import Request, on_device
 from zoo.tasks import LinkPrediction
 from zoo.tasks.links.base import PairTask
@@ -43,7 +44,7 @@ def _scored_pairs(task: LinkPrediction, data: OneGraph, request: Request) -> pa.
     links = _links(data)
     pairs, relation = data.read_pairs(request.pairs).numbered(data.ids, links.relations)
     scoring = task.scoring(data.whole(task.device))
-    scores = scoring.pairs(pairs.to(task.device), relation.to(task.device)).cpu()
+    scores = scoring.pairs(*send((pairs, relation), task.device)).cpu()
     if links.typed:
         asked = Links(links.num_nodes, pairs, relation, links.relations)
         known = torch.isin(asked.link, links.link)
@@ -69,7 +70,7 @@ def _new_links(task: LinkPrediction, data: OneGraph, request: Request) -> Iterat
     )
     assert task.info is not None
     with tqdm(total=len(node), unit="node", leave=False, disable=None) as bar:
-        for found in best_links(task.scoring(graph.to(task.device)), task.info, k):
+        for found in best_links(task.scoring(send(graph, task.device)), task.info, k):
             question, target, rank, score = (each.cpu() for each in found)
             pairs = torch.stack([node[question], target])
             yield _table(data, pairs, relation[question], rank=rank.numpy(), score=score.numpy())
@@ -123,7 +124,7 @@ def _edges(task: PairTask, data: OneGraph, request: Request) -> Iterator[pa.Tabl
     for rows in torch.arange(len(relation)).split(_EDGES_AT_ONCE):
         own = None if features is None else features[rows]
         batch = graph.replace(pair_index=pairs[:, rows], pair_type=relation[rows], pair_attr=own)
-        predicted = task.predict_step(batch.to(task.device), 0).cpu()
+        predicted = task.predict_step(send(batch, task.device), 0).cpu()
         columns = task.objective.columns(predicted, task.info.label_names)
         yield _table(data, pairs[:, rows], relation[rows], **columns)
 

@@ -49,8 +49,8 @@ def outputs(
             trainer.strategy.connect(task)
             for batch in data.predict_dataloader():
                 with torch.no_grad(), trainer.precision_plugin.forward_context():
+                    batch = data.on_before_batch_transfer(batch, 0)
                     moved = data.transfer_batch_to_device(batch, task.device, 0)
-                    moved = data.on_after_batch_transfer(moved, 0)
                     out = task.predict_step(moved, 0).detach().cpu()
                 yield out
     finally:

@@ -6,6 +6,7 @@ from lightning import Callback, LightningModule, Trainer
 from torch import Tensor, nn
 
 from zoo.notices import tell
+from zoo.ops import precise
 from zoo.runs.callbacks import Progress
 
 NODES = 100
@@ -27,7 +28,7 @@ def similarity(vectors: Tensor) -> float:
 
 
 def _unit(rows: Tensor) -> Tensor:
-    rows = rows.double() + 1e-100
+    rows = precise(rows) + 1e-100
     unit: Tensor = rows / rows.norm(dim=1, keepdim=True)
     return unit
 

@@ -15,6 +15,7 @@ from zoo.data.base import DataModule, Fitted, Target
 from zoo.errors import UserError, explaining_pyg, unknown
 from zoo.graph import Graph, GraphInfo, Needs
 from zoo.models import Encoder, Method
+from zoo.ops import on_host, send
 from zoo.options import Count, DropRate, Fraction, NonNegative, Positive, SearchSpace
 from zoo.registry import Part, Spec, create, inherited, parts
 from zoo.tasks.attaching import attach, set_positive
@@ -23,7 +24,7 @@ from zoo.tasks.divergence import diverged
 from zoo.tasks.gathering import gathered
 from zoo.tasks.metrics import Direction, direction_of
 from zoo.tasks.objectives import Objective
-from zoo.tasks.optimization import Optimizer, Schedule, make_optimizer, rate_factor
+from zoo.tasks.optimization import Optimizer, Schedule, make_optimizer, rate_factor, tell_of_skips
 from zoo.tasks.pretrained import Pretrained, freeze
 
 
@@ -165,13 +166,13 @@ class Task(Part, LightningModule):
 
     def evaluate(self, batch: Graph) -> Any:
         """What `measure` needs of a batch."""
-        return self._finite_outputs(batch), batch.y
+        return self._finite_outputs(batch), on_host(batch.y)
 
     def measure(self, evaluated: list[Any], names: Collection[str]) -> dict[str, float]:
         """These metrics, over all of a stage's batches."""
         out, labels = (torch.cat(column) for column in zip(*evaluated, strict=True))
         metrics = self.objective.metrics() | {"loss": self.objective.loss}
-        return {name: float(metrics[name](out, labels)) for name in names}
+        return {name: float(metrics[name](out, send(labels, out.device))) for name in names}
 
     def accepts_new_nodes(self) -> bool:
         """Whether its data gives `trained_id`, so that learned vectors can serve a grown graph."""
@@ -184,15 +185,14 @@ class Task(Part, LightningModule):
     def needs(self) -> Needs:
         if (encoder := self.encoder) is None:
             return Needs()
-        # Seven copies of each layer's output is what GAT's measured peak comes to.
-        layers = 4 * min(encoder.out_channels, 1024) * max(len(encoder.layers()), 1)
+        node_values, edge_values = encoder.footprint()
         return Needs(
             *(encoder.hops, encoder.trims, encoder.trains_on_all_nodes, encoder.prepare),
             takes_steps=True,
             selective=encoder.selective,
             prepare_key=encoder.prepare_key,
-            node_bytes=7 * layers,
-            edge_bytes=2 * layers * encoder.edge_vectors,
+            node_bytes=4 * node_values,
+            edge_bytes=4 * edge_values,
         )
 
     @property
@@ -279,6 +279,9 @@ class Task(Part, LightningModule):
         size = self.batch_size(batch)
         self.log("train/loss", loss, on_step=False, on_epoch=True, batch_size=size, sync_dist=True)
         return loss
+
+    def on_train_end(self) -> None:
+        tell_of_skips(self.trainer)
 
     def validation_step(self, batch: Graph, batch_idx: int) -> None:
         if self.method is not None and self.trainer.sanity_checking:

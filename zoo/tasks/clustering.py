@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from zoo.errors import UserError
 from zoo.graph import Graph, GraphInfo
 from zoo.notices import tell
+from zoo.ops import rows_of
 from zoo.options import SearchSpace, Size
 from zoo.registry import Spec, register
 from zoo.tasks.node import NodeTask
@@ -78,7 +79,7 @@ class NodeClustering(NodeTask):
 
         self.model.eval()
         z, share = self._directions(batch), _MOST_NODES / self.trainer.num_training_batches
-        self._sample.append(z[torch.randperm(len(z))[: int(share) + 1]].cpu())
+        self._sample.append(rows_of(z, torch.randperm(len(z))[: int(share) + 1]).cpu())
         if self.trainer.is_last_batch:
             seed = int(torch.randint(1 << 31, ()))
             means = KMeans(len(self.centres), n_init=10, random_state=seed)

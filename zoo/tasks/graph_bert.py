@@ -117,7 +117,8 @@ class GraphBertPretraining(Task):
         if not self.is_masked:
             return self._papers_losses(batch)
         masked = self._masked(batch)
-        tokens = self.bert.tokens(masked.graph, batch.target_index, self.mask_token)
+        graph = ops.send(masked.graph, self.device)
+        tokens = self.bert.tokens(graph, batch.target_index, self.mask_token)
         return torch.stack([self._feature_loss(masked, tokens), self._edge_loss(masked, tokens)])
 
     def loss(self, batch: Graph) -> Tensor:
@@ -156,7 +157,7 @@ class GraphBertPretraining(Task):
         if kept is None or kept[0] is not key:
             seed = int(self.seed) + self.current_epoch + 1 if self.training else 0
             with ops.lasting():
-                masked = self.masked(batch, torch.Generator().manual_seed(seed))
+                masked = self.masked(batch.on_host(), torch.Generator().manual_seed(seed))
             kept = self._masks[self.training] = (key, masked)
         return kept[1]
 
@@ -168,10 +169,12 @@ class GraphBertPretraining(Task):
         chosen = masked.asked[tokens.nodes] & tokens.real
         nodes = tokens.nodes[chosen]
         entries = None if masked.entries is None else masked.entries[nodes]
-        losses = self.reconstruction(tokens.vectors[-1][chosen], masked.features[nodes], entries)
+        h = ops.rows_of(tokens.vectors[-1].flatten(0, 1), chosen.flatten().nonzero()[:, 0])
+        losses = self.reconstruction(h, *ops.send((masked.features[nodes], entries), h.device))
         # Each node counts once, though the most central stand in every sequence.
         _, member, repeats = nodes.unique(return_inverse=True, return_counts=True)
-        return torch.stack([(losses / repeats[member]).sum(), losses.new_tensor(len(repeats))])
+        total = (losses / ops.send(repeats[member], h.device)).sum()
+        return torch.stack([total, losses.new_full((), len(repeats))])
 
     def _edge_loss(self, masked: Masked, tokens: Tokens) -> Tensor:
         """Tells the hidden edges from the pairs that have none. Edges in sight would be no test."""
@@ -183,25 +186,27 @@ class GraphBertPretraining(Task):
         asked &= is_own
         logits = widened(h @ h.mT) / h.size(2) ** 0.5 + self.pair_bias
         pairs = nodes[:, :, None] * graph.num_nodes + nodes[:, None]
-        linked = ops.contains(masked.edges, pairs).to(logits.dtype)
-        total = F.binary_cross_entropy_with_logits(logits, linked, asked, reduction="sum")
+        linked, asked = ops.send((ops.contains(masked.edges, pairs), asked), h.device)
+        total = F.binary_cross_entropy_with_logits(
+            logits, linked.to(logits), asked, reduction="sum"
+        )
         return torch.stack([total, asked.sum()])
 
     def _papers_losses(self, batch: Graph) -> Tensor:
         """The structure loss is ‖Â - Z Zᵀ‖² over the batch's nodes, so no N × N matrix is made."""
-        nodes, z = batch.target_index, self.embed(batch)
+        nodes, z = ops.on_host(batch.target_index), self.embed(batch)
         assert batch.features is not None
-        errors = self.reconstruction.linear(z) - ops.dense(batch.features[nodes])
-        rows, (ordered, order) = batch.derived(normalized_adjacency)[nodes], nodes.sort()
+        errors = self.reconstruction.linear(z) - ops.dense(ops.rows_of(batch.features, nodes))
+        rows, (ordered, order) = batch.on_host().derived(normalized_adjacency)[nodes], nodes.sort()
         ends = rows.pattern.col.long()
         inside = ops.contains(ordered, ends)
         entries = (
             rows.pattern.row[inside].long(),
             order[torch.searchsorted(ordered, ends[inside])],
         )
-        wanted = z.new_zeros(len(z), len(z)).index_put_(entries, rows.values[inside], True)
-        gaps = widened(F.normalize(z) @ F.normalize(z).T) - wanted
-        sums = [[each.square().sum(), z.new_tensor(each.numel())] for each in (errors, gaps)]
+        wanted = torch.zeros(len(z), len(z)).index_put_(entries, rows.values[inside], True)
+        gaps = widened(F.normalize(z) @ F.normalize(z).T) - ops.send(wanted, z.device)
+        sums = [[each.square().sum(), z.new_full((), each.numel())] for each in (errors, gaps)]
         return torch.stack([torch.stack(pair) for pair in sums])
 
 

@@ -12,7 +12,7 @@ from zoo.ops.intrinsics import GOLDEN
 
 
 class Masked(NamedTuple):
-    """A graph with some of it taken out, and what was.
+    """A graph with some of it taken out, and what was. It is made on the host.
 
     Attributes:
         graph: What the encoder reads. Its contexts are made from it alone.
@@ -41,13 +41,13 @@ def mask(
     training: bool,
 ) -> Masked:
     """`rates` are of features and of edges. Outside training, all the stage's nodes are hidden."""
-    x, count, device = batch.features, batch.num_nodes, batch.edge_index.device
+    x, count = batch.features, batch.num_nodes
     assert x is not None
 
     def drawn(*shape: int) -> Tensor:
-        return (torch.rand(shape, generator=generator) < rates[0]).to(device)
+        return torch.rand(shape, generator=generator) < rates[0]
 
-    is_own = torch.zeros(count, dtype=torch.bool, device=device)
+    is_own = torch.zeros(count, dtype=torch.bool)
     is_own[batch.known_index] = True
     is_masked, entries = torch.zeros_like(is_own), None
     if whole_nodes:
@@ -60,7 +60,7 @@ def mask(
         entries = hidden = drawn(*x.shape)
         asked = hidden.any(1)
     # A hash of its two ends decides, so an edge goes with its reverse and its repeats.
-    codes = torch.randint(1 << 62, (count,), generator=generator).to(device)[batch.edge_index]
+    codes = torch.randint(1 << 62, (count,), generator=generator)[batch.edge_index]
     luck = ((codes[0] + codes[1]) * GOLDEN >> 20) % (1 << 20) / (1 << 20)
     gone = luck < rates[1]
     graph = keep_edges(batch, ~gone).replace(x=_part(x, ~hidden), is_masked=is_masked)

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torchmetrics.functional import classification as scores
 
+from zoo.ops import precise
+
 Direction = Literal["min", "max"]
 
 # Which way each built-in metric improves. What follows an `@` is a cut-off, a step or a channel.
@@ -25,13 +27,13 @@ def direction_of(metric: str, declared: dict[str, Direction]) -> Direction | Non
 def auroc(score: Tensor, positive: Tensor) -> Tensor:
     if positive.all() or not positive.any():
         return torch.tensor(torch.nan)
-    return scores.binary_auroc(_ranks(score), positive.long(), validate_args=False)
+    return scores.binary_auroc(*_ranked(score, positive), validate_args=False)
 
 
 def average_precision(score: Tensor, positive: Tensor) -> Tensor:
     if positive.all() or not positive.any():
         return torch.tensor(torch.nan)
-    return scores.binary_average_precision(_ranks(score), positive.long(), validate_args=False)
+    return scores.binary_average_precision(*_ranked(score, positive), validate_args=False)
 
 
 def macro_f1(predicted: Tensor, true: Tensor, classes: int) -> Tensor:
@@ -50,8 +52,8 @@ def r2(predicted: Tensor, true: Tensor) -> Tensor:
     return 1 - (predicted - true).square().sum() / spread.masked_fill(spread == 0, torch.nan)
 
 
-def _ranks(score: Tensor) -> Tensor:
+def _ranked(score: Tensor, positive: Tensor) -> tuple[Tensor, Tensor]:
     """The same order and ties within [0, 1], where torchmetrics applies no saturating sigmoid."""
     distinct, rank = score.unique(return_inverse=True)
-    ranks: Tensor = rank.double() / len(distinct)
-    return ranks
+    ranks = precise(rank) / len(distinct)
+    return ranks, positive.to(ranks.device, torch.long)

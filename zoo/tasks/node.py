@@ -9,6 +9,7 @@ from torch import Tensor
 from zoo.errors import UserError
 from zoo.graph import Graph, GraphInfo, Needs
 from zoo.models import Linear
+from zoo.ops import on_host, send
 from zoo.ops.dispatch import widened
 from zoo.options import NonNegative, Positive, Size
 from zoo.registry import Spec, register
@@ -46,8 +47,9 @@ class NodeTask(Task):
         if "target_weight" not in batch:
             return super().loss(batch)
         # Rows are drawn by their weights, which weighs any objective's loss.
-        rows = torch.multinomial(batch.target_weight, _DRAWS * len(batch.y), replacement=True)
-        return self.objective.loss(self(batch)[rows], batch.y[rows])
+        rows = torch.multinomial(on_host(batch.target_weight), _DRAWS * len(batch.y), True)
+        rows, labels = send((rows, on_host(batch.y)[rows]), self.device)
+        return self.objective.loss(self(batch)[rows], labels)
 
     def embed(self, batch: Graph) -> Tensor:
         return widened(self.require_encoder().rows(batch, batch.target_index))
@@ -95,8 +97,8 @@ class NodeClassification(Classifier, NodeTask):
             return super().loss(batch)
         nodes, rows = None, batch.target_index
         if self.encoder is not None and self.encoder.selective:
-            others = torch.randint(batch.num_nodes, (_UNLABELLED,), device=rows.device)
-            nodes, rows = torch.cat([rows, others]), slice(len(rows))
+            chosen = torch.cat([on_host(rows), torch.randint(batch.num_nodes, (_UNLABELLED,))])
+            nodes, rows = send(chosen, rows.device), slice(len(rows))
         samples = torch.stack([self._outputs(batch, nodes) for _ in range(self.samples)])
         labelled = samples[:, rows].flatten(0, 1)
         # Classes lead, since softmax over a short last dimension does not vectorise.

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from zoo.errors import UserError
+from zoo.ops import precise, send
 from zoo.ops.dispatch import Array
 from zoo.tasks import metrics
 
@@ -81,7 +82,7 @@ class Classes(Objective):
 
     def metrics(self) -> dict[str, Metric]:
         found: dict[str, Metric] = {
-            "accuracy": lambda out, y: (out.argmax(1) == y).sum().double() / len(y),
+            "accuracy": lambda out, y: precise((out.argmax(1) == y).sum()) / len(y),
             "macro_f1": lambda out, y: metrics.macro_f1(out.argmax(1), y, self.width),
         }
         if self.width > 2:
@@ -133,7 +134,7 @@ class MultiLabel(Classes):
         return {
             "auroc": _by_column(lambda out, y: metrics.auroc(out, y == 1)),
             "ap": _by_column(lambda out, y: metrics.average_precision(out, y == 1)),
-            "accuracy": _by_column(lambda out, y: ((out > 0) == (y == 1)).double().mean()),
+            "accuracy": _by_column(lambda out, y: precise((out > 0) == (y == 1)).mean()),
             "macro_f1": _by_column(lambda out, y: metrics.binary_f1(out, y == 1)),
         }
 
@@ -147,7 +148,7 @@ class MultiLabel(Classes):
         return labels
 
     def outputs(self, estimates: Tensor) -> Tensor:
-        return estimates.double().logit(eps=1e-12)
+        return send(precise(estimates).logit(eps=1e-12), estimates.device)
 
 
 class Values(Objective):
@@ -175,7 +176,7 @@ class Values(Objective):
 
     def metrics(self) -> dict[str, Metric]:
         def in_units(metric: Metric) -> Metric:
-            return lambda out, y: _by_column(metric)(self.predict(out), y)
+            return lambda out, y: _by_column(metric)(self.predict(out), precise(y))
 
         found = {
             "mae": in_units(lambda out, y: (out - y).abs().mean()),
@@ -185,8 +186,8 @@ class Values(Objective):
         return {self.selects_by: found[self.selects_by], **found}
 
     def predict(self, out: Tensor) -> Tensor:
-        values = out.double()
-        values = values * values.new_tensor(self.spread) + values.new_tensor(self.shift)
+        shift, spread = self._scale(values := precise(out))
+        values = values * spread + shift
         return values.sign() * values.abs().expm1() if self.log else values
 
     def columns(self, predicted: Tensor, names: Sequence[str]) -> dict[str, Any]:
@@ -195,8 +196,8 @@ class Values(Objective):
         return {"prediction": values[0], **(each if len(names) > 1 else {})}
 
     def answers(self, labels: Tensor) -> Tensor:
-        centred = self._warped(labels) - labels.new_tensor(self.shift)
-        return (centred / labels.new_tensor(self.spread)).float()
+        shift, spread = self._scale(values := precise(labels))
+        return send(((self._warped(values) - shift) / spread).float(), labels.device)
 
     def outputs(self, estimates: Tensor) -> Tensor:
         return estimates
@@ -206,6 +207,10 @@ class Values(Objective):
 
     def set_extra_state(self, state: list[list[float]]) -> None:
         self.shift, self.spread = state
+
+    def _scale(self, like: Tensor) -> tuple[Tensor, ...]:
+        both = torch.tensor([self.shift, self.spread], dtype=like.dtype)
+        return send(both, like.device).unbind()
 
     def _warped(self, labels: Tensor) -> Tensor:
         return labels.abs().log1p().copysign(labels) if self.log else labels

@@ -4,7 +4,10 @@ import math
 from collections import defaultdict
 from typing import Literal
 
+from lightning import Trainer
 from torch import nn, optim
+
+from zoo.notices import tell
 
 Optimizer = Literal["adam", "adamw", "adagrad", "rmsprop"]
 Schedule = Literal["constant", "cosine", "linear"]
@@ -36,3 +39,18 @@ def rate_factor(step: int, steps: int, schedule: Schedule, warmup: float) -> flo
     if schedule == "cosine":
         return (1 + math.cos(math.pi * progress)) / 2
     return 1 - progress if schedule == "linear" else 1
+
+
+def tell_of_skips(trainer: Trainer) -> None:
+    """In fp16, a step whose gradients overflow is skipped. The optimizer counts the others."""
+    if getattr(trainer.precision_plugin, "scaler", None) is None or not trainer.optimizers:
+        return
+    states = trainer.optimizers[0].state.values()
+    if any("step" not in state for state in states):
+        return
+    skipped = trainer.global_step - max((int(state["step"]) for state in states), default=0)
+    if 2 * skipped > trainer.global_step:
+        tell(
+            f"{skipped:,} of {trainer.global_step:,} steps were skipped, since their gradients "
+            "overflowed in fp16. Use --trainer.precision bf16-mixed or 32-true."
+        )

@@ -1,5 +1,7 @@
 """A loss on recovered features that suits each column."""
 
+from functools import cached_property
+
 import torch
 from torch import Tensor, nn
 
@@ -44,12 +46,18 @@ class Reconstruction(nn.Module):
         spread = (means(values.square()) - self.shift.square()).clamp(min=0).sqrt()
         self.spread.copy_(spread.masked_fill(spread < 1e-6, 1))
 
+    @cached_property
+    def _word_columns(self) -> Tensor:
+        """Read from a device only once."""
+        with ops.lasting():
+            return self.is_word.cpu().nonzero()[:, 0]
+
     def forward(self, h: Tensor, x: Features, entries: Tensor | None) -> Tensor:
         """For each row. Of numbers, only `entries` count, if it is given."""
         out, true, words = widened(self.linear(h)), ops.dense(x), self.is_word
-        total, count = out.new_zeros(len(out)), int(words.sum())
-        if count:
-            logits, counts = (out, true) if count == len(words) else (out[:, words], true[:, words])
+        total, columns = out.new_zeros(len(out)), ops.send(self._word_columns, out.device)
+        if count := len(columns):
+            logits, counts = (x if count == len(words) else x[:, columns] for x in (out, true))
             counts = counts.clamp(min=0)
             shares = counts / counts.sum(1, keepdim=True).clamp(min=1e-12)
             total = total + nn.functional.cross_entropy(logits, shares, reduction="none")

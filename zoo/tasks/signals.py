@@ -11,6 +11,7 @@ from zoo.graph import Graph, GraphInfo
 from zoo.graph.samples import tiled
 from zoo.models import Encoder, Linear
 from zoo.models.forecasters import window_readings
+from zoo.ops import precise, send
 from zoo.ops.dispatch import widened
 from zoo.options import NonNegative, Positive, SearchSpace
 from zoo.registry import Spec, register
@@ -123,7 +124,7 @@ class Forecasting(Task):
         """Sums, as `[4, horizon, channels]`, so that memory does not grow with the series."""
         errors, known = self._errors(self._finite_outputs(batch), batch.y)
         terms = [known, errors.abs(), errors.square(), self._losses(errors)]
-        return torch.stack([term.sum((0, 1), dtype=torch.float64) for term in terms])
+        return torch.stack([precise(term).sum((0, 1)) for term in terms])
 
     def measure(self, evaluated: list[Any], names: Collection[str]) -> dict[str, float]:
         assert self.info is not None
@@ -141,7 +142,7 @@ class Forecasting(Task):
 
     def _scale(self, batch: Graph) -> tuple[Tensor, Tensor]:
         assert self.info is not None
-        channels = list(self.info.forecast_channels)
+        channels = send(torch.tensor(self.info.forecast_channels), batch.signal_shift.device)
         return batch.signal_shift[:, None, channels], batch.signal_spread[:, None, channels]
 
     def _errors(self, out: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:

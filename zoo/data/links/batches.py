@@ -23,7 +23,7 @@ def without_links(graph: Graph, pairs: Tensor) -> Graph:
     Its other edges stay: if only true pairs lost theirs, the gap would give them away.
     """
     distinct, pair_of_edge = graph.derived(_edge_pairs)
-    keys = pair_keys(pairs.to(distinct.device), graph.num_nodes)
+    keys = pair_keys(pairs, graph.num_nodes)
     place = torch.searchsorted(distinct, keys).clamp_(max=len(distinct) - 1)
     removed = torch.zeros_like(distinct, dtype=torch.bool)
     removed[place.masked_fill_(distinct[place] != keys, len(distinct) - 1)] = True

@@ -83,7 +83,7 @@ class LinkUnits(PairUnits):
     ) -> Period:
         needs, typed = plan.needs.pairs or PairNeeds(), self.links.typed
         removes = holds_targets and needs.remove_targets
-        rows = rows[torch.isin(self.links.ends[:, rows], graph.n_id.cpu()).all(0)]
+        rows = rows[torch.isin(self.links.ends[:, rows], graph.n_id).all(0)]
         links, relation = self.ends_in(graph, rows), self.links.relation[rows]
         shown = links if typed else self.ends_in(graph, self.shown(view))
 
@@ -138,7 +138,7 @@ class LinkUnits(PairUnits):
 
     def _queries(self, graph: Graph, rows: Tensor) -> Queries:
         links = self.links
-        rows = rows[torch.isin(links.ends[:, rows], graph.n_id.cpu()).all(0)]
+        rows = rows[torch.isin(links.ends[:, rows], graph.n_id).all(0)]
         ends, relation = self.ends_in(graph, rows), links.relation[rows]
         return Queries.of(ends, relation, links.relations, graph.num_nodes, backward=links.typed)
 
@@ -156,7 +156,7 @@ class LinkUnits(PairUnits):
             attributes |= _contrasted(pairs, uniform)
             attributes["pair_hard_index"] = hard.view(2, -1, HARD_NEGATIVES)
             if self.split.ends:
-                is_new = self.source.times()[graph.n_id.cpu()] > self.split.ends["train"]
+                is_new = self.source.times()[graph.n_id] > self.split.ends["train"]
                 attributes["pair_is_new"] = is_new[attributes["pair_index"]].any(0)
         return graph.replace(**attributes)
 
@@ -181,9 +181,9 @@ class LinkUnits(PairUnits):
 
     def _as_validated(self, graph: Graph) -> Graph:
         """Of the test's nodes, which are all there are, those that validation has."""
-        nodes, until = graph.n_id.cpu(), self.views["val"].nodes_until
+        nodes, until = graph.n_id, self.views["val"].nodes_until
         nodes = nodes if until is None else nodes[~(self.source.times() > until)]
-        types = graph.node_type.cpu()[nodes] if "node_type" in graph else None
+        types = graph.node_type[nodes] if "node_type" in graph else None
         return Graph(n_id=nodes, node_type=types, num_nodes=len(nodes))
 
 

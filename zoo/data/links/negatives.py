@@ -32,7 +32,7 @@ class Negatives:
         self.known = ops.distinct(pair_keys(known, self.num_nodes))
         self.nodes = [torch.arange(self.num_nodes)] * 2
         if relation.end_types is not None:
-            types = graph.node_type.cpu()
+            types = graph.node_type
             self.nodes = [(types == kind).nonzero()[:, 0] for kind in relation.end_types]
 
     def draw(

@@ -94,7 +94,7 @@ class PairUnits(Units):
     def ends_in(self, graph: Graph, rows: Tensor) -> Tensor:
         """These rows' ends as the graph numbers them, less the rows with an end that it lacks."""
         place = torch.full((self.links.num_nodes,), -1)
-        place[graph.n_id.cpu()] = torch.arange(graph.num_nodes)
+        place[graph.n_id] = torch.arange(graph.num_nodes)
         ends = place[self.links.ends[:, rows]]
         return ends[:, (ends >= 0).all(0)]
 

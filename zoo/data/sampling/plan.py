@@ -21,8 +21,8 @@ SAMPLED_FROM = 500_000
 _FANOUTS, _SEEDS, _LEAST_STEPS = [15, 10, 5], 1024, 4
 # Deeper neighbourhoods are most of any graph.
 _MOST_HOPS = 3
-# The edge list, the adjacency, its transpose and their weights.
-_BYTES_AN_EDGE = 60
+# The edge list; and the adjacency, its transpose and their weights.
+_LIST_BYTES, _MATRIX_BYTES = 16, 40
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,8 @@ def memory_of(device: torch.device) -> int:
     """In bytes: a GPU's, or the machine's unless a container has less."""
     if device.type == "cuda":
         return int(torch.cuda.get_device_properties(device).total_memory)
+    if device.type == "mps":
+        return int(torch.mps.recommended_max_memory())
     total = int(psutil.virtual_memory().total)
     with suppress(OSError, ValueError):
         return min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
@@ -84,7 +86,8 @@ def step_bytes(graph: Graph, needs: Needs, nodes: float, edges: float) -> float:
     x = graph.features
     stored = 2 * len(x.values) / graph.num_nodes if isinstance(x, SparseMatrix) else None
     features = graph.num_node_features if stored is None else stored
-    return nodes * (needs.node_bytes + 4 * features) + edges * (needs.edge_bytes + _BYTES_AN_EDGE)
+    structure = _LIST_BYTES + _MATRIX_BYTES * (needs.hops != 0 and not needs.selective)
+    return nodes * (needs.node_bytes + 4 * features) + edges * (needs.edge_bytes + structure)
 
 
 def settled(plan: Plan, graph: Graph, units: str, memory: int, trains: bool) -> Plan:

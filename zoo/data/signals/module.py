@@ -208,7 +208,7 @@ class SignalTables(DataModule):
         self.refuse_shared_method(needs)
         if needs != self._needs or self.windows.values.device != self.device:
             with lasting():
-                self.windows.move(with_prepared(self.source.graph, needs).to(self.device))
+                self.windows.move(with_prepared(self.source.graph, needs), self.device)
             self._needs = needs
 
     def predict_dataloader(self) -> Batches:

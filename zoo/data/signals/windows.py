@@ -9,6 +9,7 @@ from zoo.data.batches import Chunks
 from zoo.data.signals.series import DAY, Series
 from zoo.errors import UserError
 from zoo.graph import Graph
+from zoo.ops import send
 
 _HARMONICS = 4
 # 1 January 1970 was a Thursday.
@@ -61,15 +62,15 @@ class Windows:
     def width(self) -> int:
         return len(self.inputs) * self.window * self.values.size(2) + self.clock.size(1)
 
-    def move(self, graph: Graph) -> None:
-        """Take this form of the graph, and go to its device."""
-        self.graph, device = graph, graph.edge_index.device
+    def move(self, graph: Graph, device: torch.device) -> None:
+        """Take this form of the graph, and go to the device, where windows are then cut."""
+        self.graph = send(graph, device)
         self.inputs = [part.to(device) for part in self.inputs]
         for name in ("values", "shift", "spread", "clock", "slot"):
             setattr(self, name, getattr(self, name).to(device))
 
     def batch(self, ends: Tensor) -> Graph:
-        ends, channels = ends.to(self.values.device), self.values.size(2)
+        ends, channels = send(ends, self.values.device), self.values.size(2)
         views = [part.unfold(1, self.window * channels, channels) for part in self.inputs]
         clock = self.clock[ends - 1].expand(self.graph.num_nodes, -1, -1)
         x = torch.cat([*(view[:, ends - self.window] for view in views), clock], 2)
@@ -81,7 +82,9 @@ class Windows:
     def future(self, ends: Tensor, channels: list[int]) -> Tensor:
         """`[samples, nodes, horizon, channels]`, in the user's units."""
         views = self.values.unfold(0, self.horizon, 1)
-        return views[ends.to(views.device)][:, :, channels].transpose(2, 3)
+        return views[send(ends, views.device)][
+            :, :, send(torch.tensor(channels), views.device)
+        ].transpose(2, 3)
 
 
 def window_batches(

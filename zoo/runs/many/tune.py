@@ -9,6 +9,7 @@ from urllib.parse import quote
 import optuna
 from lightning import Callback, LightningModule, Trainer
 from optuna.trial import TrialState
+from sqlalchemy import NullPool
 from sqlalchemy.exc import SQLAlchemyError
 
 from zoo.errors import UserError
@@ -34,8 +35,10 @@ def settings_of(trial: optuna.trial.BaseTrial) -> dict[str, Any]:
     return {key: float(f"{x:.6g}") if isinstance(x, float) else x for key, x in params}
 
 
-def _address(file: Path) -> str:
-    return f"sqlite:///{quote(str(file.absolute()))}"
+def _storage(file: Path) -> optuna.storages.RDBStorage:
+    """It is open only during a query, since Windows can neither move nor remove an open file."""
+    address = f"sqlite:///{quote(str(file.absolute()))}"
+    return optuna.storages.RDBStorage(address, {"poolclass": NullPool})
 
 
 class _Pruning(Callback):
@@ -111,9 +114,9 @@ class Tuner:
             with atomic(file) as scratch:
                 direction: Any = "maximize" if self.monitor[1] == "max" else "minimize"
                 optuna.create_study(
-                    storage=_address(scratch), study_name="zoo", direction=direction
+                    storage=_storage(scratch), study_name="zoo", direction=direction
                 )
-        study = optuna.load_study(study_name="zoo", storage=_address(file))
+        study = optuna.load_study(study_name="zoo", storage=_storage(file))
         self._claim(study)
         if not study.trials:
             study.enqueue_trial(self.start)

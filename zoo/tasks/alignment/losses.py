@@ -19,13 +19,13 @@ def distance_factors(z: Tensor) -> tuple[Tensor, Tensor]:
 
 def draw_negatives(graph: Graph, rows: int, side: int, count: int, degree_share: float) -> Tensor:
     """One graph's nodes among the first rows: some by degree, and the others uniformly."""
+    graph = graph.on_host()
     nodes, ends = (graph.node_type[:rows] == side).nonzero()[:, 0], graph.edge_index[1]
     ends = ends[(graph.node_type[ends] == side) & (ends < rows)]
     uniform, by_degree = (
-        pool[torch.randint(len(pool), (count,), device=pool.device)]
-        for pool in (nodes, ends if len(ends) else nodes)
+        pool[torch.randint(len(pool), (count,))] for pool in (nodes, ends if len(ends) else nodes)
     )
-    return torch.where(torch.rand(count, device=nodes.device) < degree_share, by_degree, uniform)
+    return torch.where(torch.rand(count) < degree_share, by_degree, uniform)
 
 
 def margin_loss(
@@ -45,7 +45,8 @@ def margin_loss(
     )
     for side in (0, 1):
         others = repeated.clone()
-        others[side] = draw_negatives(graph, len(z), side, len(true), degree_share)
+        drawn = draw_negatives(graph, len(z), side, len(true), degree_share)
+        others[side] = ops.send(drawn, z.device)
         gaps = margin - true + ops.pair_dots(left, z, others)
         losses.append((gaps.relu() * (others[side] != repeated[side])).mean())
     return (losses[0] + losses[1]) / 2

@@ -110,7 +110,7 @@ class Alignment(Task):
         z = F.normalize(widened(self.require_encoder().rows(graph, None)))
         if self.matrix is None:
             return z
-        left = (graph.node_type[: len(z)] == 0).nonzero()[:, 0]
+        left = ops.send((ops.on_host(graph.node_type)[: len(z)] == 0).nonzero()[:, 0], z.device)
         return z.index_copy(0, left, F.normalize(widened(z[left] @ self.matrix)))
 
     def forward(self, batch: Graph) -> Tensor:
@@ -119,7 +119,7 @@ class Alignment(Task):
         return ops.pair_dots(z, z, batch.pair_index)
 
     def embed(self, batch: Graph) -> Tensor:
-        return self.vectors(batch).index_select(0, batch.target_index)
+        return self.vectors(batch).index_select(0, ops.send(batch.target_index, self.device))
 
     def similarity(self, graph: Graph, rounds: int, changed: Tensor | None = None) -> Similarity:
         """Given the pairs `graph.known_index`. The other arguments are soft matching's."""
@@ -142,8 +142,8 @@ class Alignment(Task):
             if self._guessed is None:
                 self._guessed = self._mutual_best(batch)
             share = pairs.size(1) / batch.known_index.size(1)
-            drawn = torch.rand(self._guessed.size(1), device=pairs.device) < share
-            pairs = torch.cat([pairs, self._guessed[:, drawn]], 1)
+            drawn = self._guessed[:, torch.rand(self._guessed.size(1)) < share]
+            pairs = torch.cat([pairs, ops.send(drawn, pairs.device)], 1)
         if self.scorer == "distance" and self.encoder is not None:
             left, z = distance_factors(widened(self.encoder(batch)))
         else:
@@ -167,7 +167,7 @@ class Alignment(Task):
         )
         self.train()
         sure = beliefs.where(beliefs.score > 0.5)
-        return torch.stack([sure.left, sure.right]).to(self.device)
+        return torch.stack([sure.left, sure.right])
 
     def finish(self, data: DataModule, make_trainer: Callable[..., Trainer]) -> bool:
         if self.encoder is None or not self.final_epochs:
@@ -214,9 +214,8 @@ class Alignment(Task):
         similarity = self.similarity(batch, rounds=FINAL_ROUNDS if is_test else 1)
         if self._is_fitting and isinstance(similarity, Vectors):
             # A match that scores below nearly all of validation's is more likely none.
-            self.slack.copy_(
-                ops.pair_dots(similarity.z, similarity.z, batch.pair_index).quantile(0.05)
-            )
+            scores = ops.pair_dots(similarity.z, similarity.z, batch.pair_index)
+            self.slack.copy_(scores.cpu().quantile(0.05))
         return batch, similarity
 
     def measure(self, evaluated: list[Any], names: Collection[str]) -> dict[str, float]:

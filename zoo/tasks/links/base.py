@@ -85,11 +85,12 @@ class PairTask(Task):
         """`vectors`, of which only those that the batch's pairs need may have been computed."""
         if not (self.encoder is not None and self.encoder.selective):
             return self.vectors(batch)
-        nodes = batch.pair_index.flatten()
+        nodes = (pairs := ops.on_host(batch.pair_index)).flatten()
         if self._reads_common:
-            shared = ops.common_neighbours(batch.derived(simple_pattern), batch.pair_index)
+            shared = ops.common_neighbours(batch.on_host().derived(simple_pattern), pairs)
             nodes = torch.cat([nodes, shared.col])
-        z = self.vectors(batch, nodes := nodes.unique())
+        distinct = nodes.unique()
+        z = self.vectors(batch, nodes := ops.send(distinct, self.device))
         return z.new_zeros(batch.num_nodes, z.size(1)).index_copy(0, nodes, z)
 
     def embed(self, batch: Graph) -> Tensor:

@@ -31,7 +31,7 @@ class Evaluation:
         links, negatives = self.uniform[0].chunk(2)
         ordered = negatives.sort().values
         below, up_to = (torch.searchsorted(ordered, links, right=right) for right in (False, True))
-        return 1 + len(ordered) - (below + up_to).double() / 2
+        return 1 + len(ordered) - ops.precise(below + up_to) / 2
 
     @cached_property
     def _hard_scores(self) -> tuple[Tensor, Tensor]:
@@ -75,8 +75,9 @@ class Evaluation:
             above, tied = [], []
             for others, row, node, true in self._against_others():
                 scores = others.index_put_((row, node), true)
-                above.append((ops.top_k(scores, k)[0][row] > true[:, None]).sum(1))
-                tied.append((2 * (ops.count_above(scores, row, true) - above[-1])).long())
+                above.append((ops.top_k(scores, k)[0][row] > true[:, None]).sum(1).cpu())
+                halves = (2 * ops.count_above(scores, row, true)).long().cpu()
+                tied.append(halves - 2 * above[-1])
             self._listed[k] = torch.cat(above), torch.cat(tied)
         return self._listed[k]
 
@@ -85,8 +86,8 @@ class Evaluation:
 
         Tied nodes share their places. At their mean rank, all of them could be in the first few.
         """
-        question, (above, tied) = self.batch.answer_index[0], self._places(len(worth))
-        total = F.pad(worth.to(above.device).cumsum(0), (1, 0))
+        question, (above, tied) = self.batch.answer_index[0].cpu(), self._places(len(worth))
+        total = F.pad(worth.cumsum(0), (1, 0))
         shares = (total[(above + tied).clamp(max=len(worth))] - total[above]) / tied
         return question.bincount(shares), question.bincount()
 
@@ -105,7 +106,7 @@ class Evaluation:
     def ndcg(self, k: int) -> Tensor:
         worth = 1 / torch.arange(2, k + 2, dtype=torch.float64).log2()
         gains, wanted = self._gains(worth)
-        return (gains / worth.to(gains.device).cumsum(0)[wanted.clamp(max=k) - 1]).mean()
+        return (gains / worth.cumsum(0)[wanted.clamp(max=k) - 1]).mean()
 
 
 LinkMetric = Callable[[Evaluation], Tensor]

@@ -148,17 +148,13 @@ class PairMLP(nn.Module):
             h = self.source.add_product(h, z.index_select(0, pairs[0]))
         columns = list(extra)
         if self.common is not None:
-            shared, degrees = _shared(graph, pairs, len(z))
-            allocation = SparseMatrix(shared, 1 / degrees).row_sums()
-            columns.append(torch.stack([shared.rowptr.diff(), allocation], 1).log1p())
-            # Most pairs share no neighbour.
-            rows = shared.rowptr.diff().nonzero()[:, 0]
-            shared = shared[rows]
-            sums = ops.spmm(SparseMatrix(shared, shared.rowptr.diff().rsqrt()[shared.row]), z)
-            h = h.index_add_(0, rows, self.common(sums).to(h.dtype))
+            counts, rows, shared = ops.send(_common(graph, pairs, len(z)), z.device)
+            columns.append(counts)
+            h = h.index_add_(0, rows, self.common(ops.spmm(shared, z)).to(h.dtype))
         if "distance" in self.features:
             if (steps := graph.get("pair_distance")) is None:
-                steps = ops.distances(graph.derived(simple_pattern), pairs, MAX_DISTANCE)
+                pattern = graph.on_host().derived(simple_pattern)
+                steps = ops.send(ops.distances(pattern, ops.on_host(pairs), MAX_DISTANCE), z.device)
             columns.append(steps[:, None] <= torch.arange(MAX_DISTANCE, device=z.device))
         if "community" in self.features:
             columns.append(torch.eq(*graph.community[pairs])[:, None])
@@ -168,13 +164,24 @@ class PairMLP(nn.Module):
         return out
 
 
+def _common(graph: Graph, pairs: Tensor, nodes: int) -> tuple[Tensor, Tensor, SparseMatrix]:
+    """On the host: two counts for each pair, the pairs that share a neighbour, and their sums."""
+    shared, degrees = _shared(graph, ops.on_host(pairs), nodes)
+    allocation = SparseMatrix(shared, 1 / degrees).row_sums()
+    counts = torch.stack([shared.rowptr.diff(), allocation], 1).log1p()
+    # Most pairs share none.
+    rows = shared.rowptr.diff().nonzero()[:, 0]
+    shared = shared[rows]
+    return counts, rows, SparseMatrix(shared, shared.rowptr.diff().rsqrt()[shared.row])
+
+
 def _shared(graph: Graph, pairs: Tensor, rows: int) -> tuple[ops.Pattern, Tensor]:
     """Each pair's common neighbours, and their degrees. A sample brings the whole graph's."""
     if "pair_shared_index" in graph:
-        row, node = graph.pair_shared_index
+        row, node = ops.on_host(graph.pair_shared_index)
         shared = ops.Pattern.sort(row, node, (pairs.size(1), rows))[0]
-        return shared, graph.pair_shared_degree
-    pattern = graph.derived(simple_pattern)
+        return shared, ops.on_host(graph.pair_shared_degree)
+    pattern = graph.on_host().derived(simple_pattern)
     shared = ops.common_neighbours(pattern, pairs)
     return shared, pattern.rowptr[shared.col + 1] - pattern.rowptr[shared.col]
 
