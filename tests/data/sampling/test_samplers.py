@@ -194,7 +194,7 @@ def test_a_large_graph_is_sampled(zoo_command, monkeypatch):
 
 
 def test_what_cannot_fit_is_refused_with_a_setting_that_does(zoo_command, monkeypatch, tmp_path):
-    monkeypatch.setattr(one_graph, "memory_of", lambda _: 150_000)
+    monkeypatch.setattr(one_graph, "memory_of", lambda _: 120_000)
     line = "fit --model NodeClassification --data Toy --trainer.max_epochs 1 --out a"
     assert "Use --data.sampler neighbour" in zoo_command(f"{line} --data.sampler whole", 2).err
     remedy = zoo_command(line, 2).err.partition("Use ")[2].strip().rstrip(".")
