@@ -14,7 +14,7 @@ from zoo.ops.sparse import Features, dense, unit_rows
 EXACT_UP_TO = 50_000
 # The search is widened until it does this well on a sample, which leaves a margin over 0.95.
 _RECALL, _SAMPLE = 0.97, 1000
-_WIDTH, _PAIRS_AT_ONCE = 128, 1 << 17
+_WIDTH, _PAIRS_AT_ONCE = 128, 1 << 21
 
 
 def most_similar(x: Features, k: int) -> Tensor:
@@ -76,7 +76,7 @@ class _Cells:
         askers = probed.argsort().split(probed.bincount(minlength=len(self.centres)).tolist())
         for places, members in zip(askers, self.members, strict=True):
             if len(places) and len(members):
-                best, which = nearest(queries[places // probes], self.points[members], k)
+                best, which = top_k(queries[places // probes] @ self.points[members].T, k)
                 scores[places, : best.size(1)], found[places, : best.size(1)] = best, members[which]
         best, place = top_k(scores.view(len(rows), -1), k)
         return best, found.view(len(rows), -1).gather(1, place)
@@ -98,4 +98,6 @@ def leading_directions(x: Features, count: int) -> Tensor:
 def _products(x: Features, rows: Tensor, others: Tensor) -> Tensor:
     if isinstance(x, Tensor):
         return row_products(x, x, rows, others)
-    return torch.from_numpy(x[rows].to_scipy().multiply(x[others].to_scipy()).sum(1))
+    parts = zip(rows.split(1 << 17), others.split(1 << 17), strict=True)
+    sums = [x[first].to_scipy().multiply(x[second].to_scipy()).sum(1) for first, second in parts]
+    return torch.cat([*map(torch.from_numpy, sums)])
