@@ -34,7 +34,7 @@ def align(name, make_task, select):
     found["right"] = found.candidate == truth.reindex(found.index)
     share = found.right[found.index.isin(late)].sum() / len(late)
     print(f"{name}: {share:.3f} of the new entities, in {time.perf_counter() - start:.1f} s")
-    return found[found.graph == "left"]
+    return found[found.problem.graph() == "left"]
 
 
 before = fit(left[~left[0].isin(late) & ~left[2].isin(late)])

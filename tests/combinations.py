@@ -117,7 +117,6 @@ def outcome(encoder, cell, precision):
     try:
         task = getattr(zoo, name)(encoder=create({"class_path": encoder}))
         task.attach(data)
-        data.plan(task.needs())
     except zoo.UserError as error:
         return str(error)
     fitter.fit(task, data)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 import zoo
+from tests.support import served
 from zoo.graph import Needs, PairNeeds
 
 KINDS = ["plain", "directed", "timed", "bipartite", "typed"]
@@ -38,8 +39,8 @@ def link_tables(kind, frame=None, **options):
 
 
 def bound(data, units="links", target=None, **needs):
-    data.bind(units, target)
-    data.plan(Needs(pairs=PairNeeds(**needs)))
+    served(data, units, target)
+    data.serve(data.problem, Needs(pairs=PairNeeds(**needs)))
     return data
 
 

@@ -14,6 +14,8 @@ from lightning import Trainer
 
 import zoo
 from zoo import registry
+from zoo.data import Question
+from zoo.graph import Needs
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("ZOO_DATA", ROOT / "no-data")).absolute()
@@ -115,10 +117,19 @@ def forget_plugins(folder):
     for name, cls in registry.parts().items():
         if cls.__module__ in own:
             del registry._PARTS[name]
+    for key, cls in registry._SMALL_PARTS.copy().items():
+        if cls.__module__ in own:
+            del registry._SMALL_PARTS[key]
 
 
 def named_edges(data, *attributes, graph=None):
     """A data module's edges under the user's ids, each with its values of these attributes."""
-    graph, ids = graph or data.graph, data.ids.text.to_pylist()
+    graph, ids = graph or data.problem.graph(), data.source.node_ids.text.to_pylist()
     ends = ([ids[node] for node in graph.n_id[end].tolist()] for end in graph.edge_index)
     return sorted(zip(*ends, *(graph[name].tolist() for name in attributes), strict=True))
+
+
+def served(data, units, target=None, needs=None, split=True):
+    """The problem that a task with these needs would pose, which the data module then serves."""
+    data.serve(data.prepare(Question(units, target, split=split)), needs or Needs())
+    return data.problem

@@ -95,7 +95,6 @@ def test_a_method_serves_a_task_or_is_refused_before_training(method):
         )
         try:
             (task := getattr(zoo, name)(method=getattr(zoo, method)())).attach(data)
-            data.plan(task.needs())
         except zoo.UserError:
             continue
         pairs = {"pairs": LINKS[:5]} if cell.startswith("Edge ") else {}

@@ -3,12 +3,14 @@
 import functools
 import importlib
 import inspect
+import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any, ClassVar, get_type_hints
+from typing import Any, ClassVar, get_args, get_type_hints
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic import AfterValidator, ConfigDict, TypeAdapter, ValidationError
 
 from zoo.errors import UserError, explaining_pyg, unknown
 from zoo.options import SearchSpace
@@ -17,6 +19,7 @@ Spec = dict[str, Any]
 """`{"class_path": name, "init_args": {...}}`, in builtins only, as a recipe spells it."""
 
 _PARTS: dict[str, type["Part"]] = {}
+_SMALL_PARTS: dict[tuple[str, str], type["SmallPart"]] = {}
 
 
 class Part:
@@ -49,24 +52,102 @@ class Part:
         return {"class_path": type(self).__name__, "init_args": plain(self.arguments)}
 
 
+class SmallPart:
+    """Base of scorers, read-outs, metrics, losses and samplers, which an option chooses by name.
+
+    Attributes:
+        name: By default the class's, as `mean_max` for `MeanMax`.
+    """
+
+    kind: ClassVar[str]
+    name: ClassVar[str]
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "name" not in vars(cls):
+            cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Marks an option that names a small part of this kind, as `Annotated[str, Choice(kind)]`."""
+
+    kind: str
+
+    def __get_pydantic_core_schema__(self, hint: Any, handler: Any) -> Any:
+        def spelt(text: str) -> str:
+            name, at, cut = text.partition("@")
+            return f"{small_part(self.kind, name).name}{at}{cut}"
+
+        return AfterValidator(spelt).__get_pydantic_core_schema__(hint, handler)
+
+
 def inherited(cls: type, name: str) -> dict[str, Any]:
     """The dicts of that name in a class and its parents, as one. The nearest has the last word."""
     owners = reversed(cls.__mro__)
     return {key: it for owner in owners for key, it in vars(owner).get(name, {}).items()}
 
 
-def register[P: type[Part]](cls: P) -> P:
-    """Make an encoder, method, task or data module available under its class's name."""
-    if not issubclass(cls, Part):
-        raise UserError(f"{cls.__name__} must extend zoo.Encoder, Method, Task or OneGraph.")
+def register[C: type](cls: C, name: str | None = None, **defaults: Any) -> C:
+    """Make a part available by name.
+
+    Args:
+        cls: A part's class, or any `nn.Module` with `forward(x, edge_index)`, as an encoder.
+        name: For such a module, another name than its class's.
+        **defaults: For such a module, values of its constructor's arguments.
+    """
     if not cls.__module__.startswith("zoo."):
         _load_built_in()
-    taken = _PARTS.get(cls.__name__, cls)
+    part: Any = cls
+    if not issubclass(cls, Part | SmallPart):
+        part = importlib.import_module("zoo.models.plain").encoder_class(cls, name, defaults)
+    elif name or defaults:
+        raise UserError(f"{cls.__name__} is registered as it is. To change it, extend it.")
+    is_small = issubclass(part, SmallPart)
+    known: Any = _SMALL_PARTS if is_small else _PARTS
+    name = part.name if is_small else part.__name__
+    key = (part.kind, _bare(part.name)) if is_small else name
     # The same module may define it again, as a notebook does when a cell is rerun.
-    if taken.__module__ != cls.__module__:
-        raise UserError(f"The name {cls.__name__} is taken by {taken.__module__}. Rename yours.")
-    _PARTS[cls.__name__] = cls
+    if (taken := known.get(key, part)).__module__ != part.__module__:
+        raise UserError(f"The name {name} is taken by {taken.__module__}. Rename yours.")
+    known[key] = part
     return cls
+
+
+def small_parts(kind: str) -> dict[str, Any]:
+    _load_built_in()
+    _load_entry_points()
+    return {cls.name: cls for (own, _), cls in _SMALL_PARTS.items() if own == kind}
+
+
+def small_part(kind: str, name: str) -> Any:
+    """The class of that name, in any case."""
+    if (key := (kind, _bare(name))) not in _SMALL_PARTS:
+        known = small_parts(kind)
+        if key not in _SMALL_PARTS:
+            raise unknown(kind, name, known, "For your own, add --plugin FILE.")
+    return _SMALL_PARTS[key]
+
+
+def choice_of(hint: object) -> str | None:
+    """The kind of small part that an option of this type names, if any."""
+    if isinstance(hint, Choice):
+        return hint.kind
+    return next(filter(None, map(choice_of, get_args(hint))), None)
+
+
+def chosen_parts(part: Part) -> list[Any]:
+    """The small parts that its arguments name."""
+    found = []
+    for name, parameter in parameters(type(part)).items():
+        if (kind := choice_of(parameter.annotation)) and (value := part.arguments.get(name)):
+            names = value if isinstance(value, list) else [value]
+            found += [small_part(kind, each.partition("@")[0]) for each in names]
+    return found
+
+
+def _bare(name: str) -> str:
+    return name.lower().replace("_", "")
 
 
 def parts(*kinds: str) -> dict[str, type[Part]]:

@@ -50,7 +50,9 @@ def pyg_sampled(data):
     """PyG cannot sample without pyg-lib, so it gets zoo's sampler and its threads."""
     loader = sampling.planned(data).train_dataloader()
     loader.workers, loader.device = 4, device()
-    model = GraphSAGE(data.info.num_node_features, WIDTH, len(FANOUT), dropout=0.5).to(device())
+    model = GraphSAGE(data.problem.info.num_node_features, WIDTH, len(FANOUT), dropout=0.5).to(
+        device()
+    )
     head = torch.nn.Linear(WIDTH, CLASSES).to(device())
     optimizer = torch.optim.Adam([*model.parameters(), *head.parameters()], fused=True)
 

@@ -12,6 +12,7 @@ from torch import nn
 import zoo
 from benchmarks.speed.harness import Case, repeat
 from benchmarks.speed.nodes import zoo_epochs
+from benchmarks.speed.problems import served
 from benchmarks.speed.training import epoch
 from zoo.files import data_folder
 from zoo.graph import simple_pattern
@@ -21,7 +22,7 @@ K = 15
 
 def planetoid(name):
     data = zoo.Planetoid(name)
-    data.bind("nodes", "classes")
+    served(data, "nodes", "classes")
     return data
 
 
@@ -32,7 +33,7 @@ def dblp(**options):
 def zoo_contexts(make_data, **options):
     (data := make_data()).bind("nodes", None)
     encoder = zoo.GraphBert(**options)
-    return repeat(lambda: encoder.prepare(zoo.Graph(**data.graph.stored)))
+    return repeat(lambda: encoder.prepare(zoo.Graph(**data.problem.graph().stored)))
 
 
 def dense_contexts(graph):
@@ -49,7 +50,7 @@ def dense_contexts(graph):
 
 
 def dense_inverse():
-    graph = planetoid("Cora").graph
+    graph = planetoid("Cora").problem.graph()
     scores, nodes = dense_contexts(graph), torch.arange(graph.num_nodes)
     found = zoo.ops.contexts.most_intimate(graph.derived(simple_pattern), nodes, K)
     agrees = scores.gather(1, found.clamp(min=0)) >= scores.topk(K).values[:, -1:] - 1e-9
@@ -81,16 +82,21 @@ class Plain(nn.Module):
 
 def plain_epoch():
     data = planetoid("Cora")
-    found, own = zoo.GraphBert(contexts="intimacy").prepare(data.graph), data.graph.n_id[:, None]
-    members, parts = torch.cat([own, own + found["context"]], 1), data.units.parts
+    found, own = (
+        zoo.GraphBert(contexts="intimacy").prepare(data.problem.graph()),
+        data.problem.graph().n_id[:, None],
+    )
+    members, parts = torch.cat([own, own + found["context"]], 1), data.problem.examples.parts
     codes = [
         found["role"][members],
         torch.arange(K + 1).expand_as(members),
         found["distances"][:, 0],
     ]
-    inputs = (data.graph.x[members], torch.stack(codes))
-    model = Plain(data.graph.num_node_features, 7)
-    return repeat(epoch(model, inputs, data.units.labels.values, parts["train"], parts["val"]), 2)
+    inputs = (data.problem.graph().x[members], torch.stack(codes))
+    model = Plain(data.problem.graph().num_node_features, 7)
+    return repeat(
+        epoch(model, inputs, data.problem.examples.labels.values, parts["train"], parts["val"]), 2
+    )
 
 
 def zoo_epoch():

@@ -12,6 +12,8 @@ from torch_geometric.loader import DataLoader
 import zoo
 from benchmarks.speed.harness import Case, device, repeat
 from benchmarks.speed.nodes import zoo_epochs
+from benchmarks.speed.problems import served
+from zoo.data.samplers.packed import Packed
 from zoo.files import data_folder
 
 WIDTH, LAYERS, BATCH = 64, 4, 128
@@ -23,15 +25,18 @@ SETS = {
 
 
 def bound(data):
-    data.bind("graphs", "classes")
+    served(data, "graphs", "classes")
     return data
 
 
 def pyg_loader(data, stage):
     """The same graphs and features, as the list of `Data` that is fastest for PyG to collate."""
     graphs = []
-    for number in data.parts[stage][:, None]:
-        graph, label = data.packed[number], data.labels.values[number]
+    for number in data.problem.examples.parts[stage][:, None]:
+        graph, label = (
+            Packed.of(data.problem.graph())[number],
+            data.problem.examples.labels.values[number],
+        )
         graphs.append(Data(graph.x, graph.edge_index, graph.edge_attr, label))
     return DataLoader(graphs, BATCH * (1 if stage == "train" else 4), shuffle=stage == "train")
 
@@ -92,7 +97,7 @@ def pyg_graphs(make_data, family, dense_only=False):
     loaders = [pyg_loader(data, stage) for stage in ("train", "val")]
     conv = Dense if dense_only else getattr(pyg, f"{family}Conv")
     loaders = [list(each) for each in loaders] if dense_only else loaders
-    return peer_epochs(Pooled(data.info, conv), loaders, F.cross_entropy)
+    return peer_epochs(Pooled(data.problem.info, conv), loaders, F.cross_entropy)
 
 
 def zoo_graphs(make_data, family, epochs=5):
@@ -129,14 +134,16 @@ class Forecaster(nn.Module):
 
 def pyg_signals():
     data = los_loop()
-    data.bind("future", None)
+    served(data, "future")
     graph, loaders = data.source.graph, []
     for stage in ("train", "val"):
-        ends = data.parts[stage]
-        inputs = data.windows.batch(ends).x.transpose(0, 1).contiguous()
+        ends = data.problem.examples.parts[stage]
+        inputs = data.problem.examples.windows(data.feed).batch(ends).x.transpose(0, 1).contiguous()
         samples = [
             Data(x, graph.edge_index, edge_weight=graph.edge_weight, y=y[..., 0] / 50)
-            for x, y in zip(inputs, data.windows.future(ends, [0]), strict=True)
+            for x, y in zip(
+                inputs, data.problem.examples.windows(data.feed).future(ends, [0]), strict=True
+            )
         ]
         loaders.append(DataLoader(samples, data.batch_size, shuffle=stage == "train"))
     return peer_epochs(Forecaster(data.window, data.horizon), loaders, F.smooth_l1_loss)

@@ -16,6 +16,7 @@ from torchmetrics.functional.classification import binary_auroc
 import zoo
 from benchmarks.speed.harness import Case, repeat
 from benchmarks.speed.nodes import planetoid_copy, zoo_epochs
+from benchmarks.speed.problems import served
 from zoo.graph import Needs
 
 WIDTH, HIDDEN, STEPS = 128, 64, 4
@@ -106,13 +107,13 @@ RANKED_ONE_IN = 20
 def zoo_ranking():
     data, task = zoo.Triples(**FB15K), zoo.LinkPrediction()
     task.attach(data)
-    data.units.targets["test"] = data.units.targets["test"][::RANKED_ONE_IN]
+    data.problem.examples.parts["test"] = data.problem.examples.parts["test"][::RANKED_ONE_IN]
 
     @torch.no_grad()
     def rank():
         # Forgets the batch, so that building the filter is timed too, as PyKEEN's is.
-        data.plan(Needs(hops=1))
-        data.plan(task.needs())
+        data.serve(data.problem, Needs(hops=1))
+        data.serve(data.problem, task.needs())
         (batch,) = data.test_dataloader()
         task.eval().measure([task.evaluate(batch)], task.metric_names())
 
@@ -125,10 +126,10 @@ def pykeen_ranking():
     from pykeen.triples import CoreTriplesFactory
 
     data = zoo.Triples(**FB15K)
-    data.bind("links", None)
-    links = data.units.links
+    served(data, "links")
+    links = data.problem.examples.links
     triples = torch.stack([links.ends[0], links.relation, links.ends[1]], 1)
-    train, val, test = (triples[rows] for rows in data.units.targets.values())
+    train, val, test = (triples[rows] for rows in data.problem.examples.parts.values())
     factory = CoreTriplesFactory(train, links.num_nodes, len(links.relations))
     model = ComplEx(triples_factory=factory, embedding_dim=WIDTH, random_seed=0)
     settings = {

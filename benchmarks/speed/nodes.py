@@ -15,6 +15,7 @@ import zoo
 from benchmarks.speed import peers
 from benchmarks.speed.elsewhere import elsewhere
 from benchmarks.speed.harness import Case, repeat
+from benchmarks.speed.problems import served
 from benchmarks.speed.pyg_script import cora_epoch
 from benchmarks.speed.training import epoch
 from zoo.files import data_folder
@@ -66,9 +67,9 @@ def zoo_deep(family, epochs=10, data=None):
 
 def deep_inputs(data):
     """What a peer builds its model from; and the labels, with the nodes of two stages."""
-    data.bind("nodes", "classes")
-    graph, parts = data.graph, data.units.parts
-    answers = (data.units.labels.values, parts["train"], parts["val"])
+    served(data, "nodes", "classes")
+    graph, parts = data.problem.graph(), data.problem.examples.parts
+    answers = (data.problem.examples.labels.values, parts["train"], parts["val"])
     return (graph.x, graph.edge_index, [WIDTH] * 4, CLASSES), answers
 
 

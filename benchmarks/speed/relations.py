@@ -7,6 +7,7 @@ import torch
 import zoo
 from benchmarks.speed.elsewhere import elsewhere
 from benchmarks.speed.harness import Case, device, repeat
+from benchmarks.speed.problems import served
 from benchmarks.speed.pyg_rgcn import WIDTH, pyg_layer
 from zoo.models import Step
 
@@ -19,8 +20,12 @@ def generated(nodes, edges, relations=500):
 def zh_en():
     """With inverse relations, and the rare ones merged for every contender."""
     data, encoder = zoo.GraphPair("DBP15K/zh_en"), zoo.RGCN(id_embeddings=True, num_layers=1)
-    encoder.build(data.bind("matches", None))
-    return data.graph.num_nodes, data.graph.edge_index, encoder.groups[data.graph.edge_type]
+    encoder.build(served(data, "matches").info)
+    return (
+        data.problem.graph().num_nodes,
+        data.problem.graph().edge_index,
+        encoder.groups[data.problem.graph().edge_type],
+    )
 
 
 def zoo_encoder(make_graph, layers):

@@ -41,8 +41,7 @@ def task():
 
 
 def planned(data):
-    (model := task()).attach(data)
-    data.plan(model.needs())
+    task().attach(data)
     return data
 
 

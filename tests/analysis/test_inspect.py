@@ -128,8 +128,10 @@ def test_a_checkpoint_of_trees_predicts_as_scikit_learn_does(monkeypatch, labels
     task = zoo.NodeRegression if labels == "values" else zoo.NodeClassification
     run = zoo.fit(model=task(method=zoo.BoostedTrees()), data=(data := Toy(labels=labels)))
     found, x = (
-        zoo.load(run.path).method.score(data.graph.replace(target_index=torch.arange(60))),
-        data.graph.x.numpy(),
+        zoo.load(run.path).method.score(
+            data.problem.graph().replace(target_index=torch.arange(60))
+        ),
+        data.problem.graph().x.numpy(),
     )
     if labels == "values":
         expected = np.stack([model.predict(x) for model in models], 1)

@@ -25,7 +25,7 @@ def test_a_healthy_run_raises_no_alarm_and_its_figures_are_right(zoo_command, ca
     found = json.loads(Path("a/report.json").read_text())
     assert found["findings"] == []
     assert found["chosen_epoch"] == run.results["best_epoch"]
-    ids = data.ids.text.take(data.units.parts["val"].numpy()).to_pylist()
+    ids = data.source.node_ids.text.take(data.problem.examples.parts["val"].numpy()).to_pylist()
     truth, guess = nodes.set_index("id").kind[ids], zoo.predict("a").set_index("id").prediction[ids]
     classes = pd.DataFrame(found["classes"])
     expected = precision_recall_fscore_support(truth, guess, labels=classes["class"], average=None)

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import zoo
-from tests.support import Toy
+from tests.support import Toy, served
 from zoo import ops
-from zoo.data import splits
-from zoo.data.scaling import apply_scaling, fit_scaling
+from zoo.data.examples import splits
+from zoo.data.transforms.scaling import apply_scaling, fit_scaling
 from zoo.graph import Needs
 
 classes = st.lists(st.integers(0, 4), min_size=10, max_size=200).map(torch.tensor)
@@ -59,21 +59,23 @@ def test_svd_keeps_what_a_low_rank_matrix_holds():
 
 def bound(**arguments):
     data = Toy(**arguments)
-    data.bind("nodes", "classes")
-    data.training_labels()
+    served(data, "nodes", "classes")
+    data.problem.training_labels()
     return data
 
 
 def test_the_fingerprint_follows_the_data_and_the_split_but_not_the_scaling():
-    assert bound().fingerprint == bound(scaling="l2").fingerprint
+    assert bound().problem.examples.fingerprint == bound(scaling="l2").problem.examples.fingerprint
     others = [{}, {"weighted": True}, {"labels": "binary"}, {"split": "random"}]
     others.append({"split": "random", "split_index": 1})
-    assert len({bound(**arguments).fingerprint for arguments in others}) == len(others)
+    assert len({bound(**arguments).problem.examples.fingerprint for arguments in others}) == len(
+        others
+    )
 
 
 def test_a_batch_carries_only_its_own_labels():
     data = bound()
-    data.plan(Needs())
+    data.serve(data.problem, Needs())
     (batch,) = data.train_dataloader()
     assert torch.equal(batch.y, torch.arange(30) % 3)
     assert isinstance(batch.features, ops.SparseMatrix)
@@ -81,7 +83,7 @@ def test_a_batch_carries_only_its_own_labels():
 
 def test_mini_batches_cover_the_targets_and_carry_what_was_prepared():
     data = bound(batch_size=7)
-    data.plan(Needs(hops=1, prepare=lambda graph: {"tenfold": 10 * graph.n_id}))
+    data.serve(data.problem, Needs(hops=1, prepare=lambda graph: {"tenfold": 10 * graph.n_id}))
     batches = list(data.train_dataloader())
     targets = torch.cat([batch.n_id[batch.target_index] for batch in batches])
     assert sorted(targets.tolist()) == list(range(30))

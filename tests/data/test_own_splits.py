@@ -5,6 +5,7 @@ import torch
 from torch_geometric.data import Data
 
 import zoo
+from tests.support import served
 
 NODE = torch.arange(60)
 TRAIN, VAL, TEST = NODE < 30, (NODE >= 30) & (NODE < 40), NODE >= 40
@@ -14,12 +15,12 @@ def bound(target="classes", split=None, **attributes):
     ring = torch.stack([NODE, NODE.roll(1)])
     data = zoo.OneGraph(split=split)
     data.source = zoo.Source.from_pyg(Data(torch.eye(60), ring, **{"y": NODE % 2} | attributes))
-    data.bind("nodes", target)
+    served(data, "nodes", target)
     return data
 
 
 def parts(data):
-    return [set(part.tolist()) for part in data.units.parts.values()]
+    return [set(part.tolist()) for part in data.problem.examples.parts.values()]
 
 
 @pytest.mark.parametrize(
@@ -59,9 +60,9 @@ def test_a_class_that_the_split_leaves_out_means_no_label(split, unknown, names)
     known = (NODE % 3).ne(unknown)
     masks = {"y": NODE % 3, "train_mask": known & ~TEST, "test_mask": known & TEST}
     data = bound(split=split, **masks)
-    assert data.info.label_names == names
+    assert data.problem.info.label_names == names
     assert set().union(*parts(data)) == set(NODE[known].tolist())
-    assert bound("values", **masks).units.labels.known.all()
+    assert bound("values", **masks).problem.examples.labels.known.all()
 
 
 def test_a_split_of_the_edges_needs_no_validation_set():
@@ -70,5 +71,5 @@ def test_a_split_of_the_edges_needs_no_validation_set():
     data = zoo.OneGraph()
     given = Data(torch.eye(60), edges, train_mask=~tested, test_mask=tested)
     data.source = zoo.Source.from_pyg(given)
-    data.bind("links", None)
-    assert data.units.targets["test"].tolist() == tested.nonzero()[:, 0].tolist()
+    served(data, "links")
+    assert data.problem.examples.parts["test"].tolist() == tested.nonzero()[:, 0].tolist()

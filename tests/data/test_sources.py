@@ -9,7 +9,7 @@ from torch_geometric.data import Data, InMemoryDataset
 from torch_geometric.datasets import HeterophilousGraphDataset
 
 import zoo
-from tests.support import DATA, needs_data
+from tests.support import DATA, needs_data, served
 
 
 def write_minesweeper(root, feature):
@@ -31,7 +31,7 @@ def minesweeper():
 def test_processed_files_stay_out_of_the_data_folder_and_follow_its_content():
     for feature in (1, 2):
         file = write_minesweeper("data", feature)
-        assert minesweeper().graph.x.tolist() == [[feature]] * 3
+        assert minesweeper().problem.graph().x.tolist() == [[feature]] * 3
     assert [path for path in Path("data").rglob("*") if path.is_file()] == [file]
 
 
@@ -41,7 +41,7 @@ def test_a_half_written_cache_is_not_believed():
     for marker in Path(os.environ["ZOO_CACHE"]).rglob("Heterophilous*/*/complete"):
         marker.with_name("data.pt").write_bytes(b"cut")
         marker.unlink()
-    assert minesweeper().graph.x.tolist() == [[3]] * 3
+    assert minesweeper().problem.graph().x.tolist() == [[3]] * 3
 
 
 def test_a_damaged_raw_file_is_named():
@@ -106,7 +106,7 @@ class FetchedLikeOgb(LikeOgb):
 
 
 def test_a_mistyped_ogb_name_and_a_failed_download_leave_a_retry_possible(monkeypatch):
-    monkeypatch.setattr("zoo.data.pyg._ogb", lambda: FetchedLikeOgb)
+    monkeypatch.setattr("zoo.data.sources.pyg._ogb", lambda: FetchedLikeOgb)
     with pytest.raises(zoo.UserError, match=r"ogbn-arxv.*ogbn-arxiv"):
         zoo.PyGDataset("ogbn-arxv", root="data").load()
     Path("data/OGB/ogbn_arxiv/raw").mkdir(parents=True)
@@ -135,11 +135,11 @@ def test_a_tu_set_whose_last_graphs_have_no_edges(typed):
 
 
 def test_an_ogb_dataset_keeps_its_split(monkeypatch):
-    monkeypatch.setattr("zoo.data.pyg._ogb", lambda: LikeOgb)
+    monkeypatch.setattr("zoo.data.sources.pyg._ogb", lambda: LikeOgb)
     data = zoo.PyGDataset("ogbn-arxiv", root="data", undirected=True)
-    data.bind("nodes", "classes")
-    assert [part.tolist() for part in data.units.parts.values()] == [[2], [0], [1]]
-    assert data.graph.num_edges == 2
+    served(data, "nodes", "classes")
+    assert [part.tolist() for part in data.problem.examples.parts.values()] == [[2], [0], [1]]
+    assert data.problem.graph().num_edges == 2
 
 
 @pytest.mark.parametrize(
@@ -162,6 +162,6 @@ def test_a_wrong_pyg_dataset_is_refused(dataset, message):
 )
 def test_public_datasets(source, name, nodes, edges, sizes):
     data = getattr(zoo, source)(name, root=DATA)
-    data.bind("nodes", "classes")
-    assert (data.graph.num_nodes, data.graph.num_edges) == (nodes, edges)
-    assert [len(part) for part in data.units.parts.values()] == sizes
+    served(data, "nodes", "classes")
+    assert (data.problem.graph().num_nodes, data.problem.graph().num_edges) == (nodes, edges)
+    assert [len(part) for part in data.problem.examples.parts.values()] == sizes

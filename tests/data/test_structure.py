@@ -7,8 +7,8 @@ from torch_geometric.utils import from_networkx
 import zoo
 from tests.support import graphs
 from zoo import ops
-from zoo.data import rewiring
-from zoo.data.structure_features import pagerank, structure_features
+from zoo.data.transforms import rewiring
+from zoo.data.transforms.structure import pagerank, structure_features
 from zoo.graph import undirected_adjacency
 
 

@@ -9,7 +9,7 @@ import zoo
 from tests.models.test_contract import built, every_encoder
 from tests.support import Toy, trainer
 from zoo import ops
-from zoo.data.sampling.plan import step_bytes
+from zoo.data.samplers.choice import step_bytes
 
 DTYPES = {"32-true": None, "16-mixed": torch.float16, "bf16-mixed": torch.bfloat16}
 # Of outputs, and of gradients: a rounded input can fall on the other side of a ReLU's kink.

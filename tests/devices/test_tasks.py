@@ -1,7 +1,6 @@
 """Every task, sampler and method, on the device that Lightning picks."""
 
 from contextlib import contextmanager
-from typing import get_args
 from unittest.mock import patch
 
 import pandas as pd
@@ -13,15 +12,14 @@ import zoo
 from tests.combinations import CELLS, outputs
 from tests.support import Toy, trainer
 from tests.test_combinations import METHODS, SERVES
-from zoo.data.sampling.plan import Sampler
-from zoo.registry import parts
+from zoo.registry import parts, small_parts
 
 # The cell, and changes to its task and to its data.
 CASES = {cell: (cell, {}, {}) for cell in CELLS if cell != "Sampled nodes"}
 CASES["Alignment"] = ("Alignment", {"encoder": {"class_path": "RGCN"}}, {})
 CASES |= {
     f"{cell} by {sampler}": (cell, CASES[cell][1], {"sampler": sampler, "batch_size": None})
-    for sampler in set(get_args(Sampler)) - {"whole"}
+    for sampler in set(small_parts("sampler")) - {"whole"}
     for cell in ("Node values", "Links", "Typed links", "Alignment")
 }
 CASES = dict(sorted(CASES.items()))
@@ -48,7 +46,10 @@ def made(cell, options, changes):
 
 @contextmanager
 def only_the_cpu():
-    with patch.object(_AcceleratorConnector, "_choose_auto_accelerator", lambda _: "cpu"):
+    with (
+        patch.object(_AcceleratorConnector, "_choose_auto_accelerator", lambda _: "cpu"),
+        patch("zoo.inference.predictor.usual_device", lambda: "cpu"),
+    ):
         yield
 
 
@@ -114,7 +115,7 @@ def test_a_method_agrees_with_the_cpu(method, cell, precision):
     assert_the_cpu_agrees(zoo.fit(model=task, data=data), cell, made(*settings)[1], 2e-3)
 
 
-@pytest.mark.parametrize("sampler", sorted(set(get_args(Sampler)) - {"whole"}))
+@pytest.mark.parametrize("sampler", sorted(set(small_parts("sampler")) - {"whole"}))
 def test_a_sweep_gives_the_vectors_of_the_whole_graph(sampler):
     run = zoo.fit(model="NodeClassification", data=Toy(sampler=sampler), trainer={"max_epochs": 1})
     swept, whole = (zoo.embed(run.path, sampler=each) for each in (sampler, "whole"))

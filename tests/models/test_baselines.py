@@ -71,8 +71,8 @@ def test_typed_popularity_counts_a_relations_answers_in_training():
 def test_label_propagation_is_the_closed_form():
     data = Toy(weighted=True)
     run = fit(zoo.NodeClassification(method=zoo.LabelPropagation(steps=200, alpha=0.8)), data)
-    (source, target), matrix = data.graph.edge_index, np.eye(60)
-    matrix[target, source] = data.graph.edge_weight.numpy()
+    (source, target), matrix = data.problem.graph().edge_index, np.eye(60)
+    matrix[target, source] = data.problem.graph().edge_weight.numpy()
     matrix /= np.sqrt(np.outer(matrix.sum(1), matrix.sum(1)))
     seeds = np.eye(3)[np.arange(60) % 3] * (np.arange(60) < 30)[:, None]
     spread = np.linalg.solve(np.eye(60) - 0.8 * matrix, seeds)

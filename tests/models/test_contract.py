@@ -144,8 +144,10 @@ def test_checkpoints_give_the_same_outputs_in_a_fresh_process():
         task, fitter = zoo.NodeClassification(encoder=create(spec)), trainer(1)
         fitter.fit(task, data)
         fitter.save_checkpoint(f"{number}.ckpt")
-        expected[f"{number}.ckpt"] = task.eval()(data.graph.replace(x=data.graph.x)).detach()
-    torch.save(data.graph.to_dict() | {"x": data.graph.x}, "graph.pt")
+        expected[f"{number}.ckpt"] = task.eval()(
+            data.problem.graph().replace(x=data.problem.graph().x)
+        ).detach()
+    torch.save(data.problem.graph().to_dict() | {"x": data.problem.graph().x}, "graph.pt")
     Path("load.py").write_text(
         "import pathlib, torch, zoo\n"
         "graph = zoo.Graph(**torch.load('graph.pt'))\n"

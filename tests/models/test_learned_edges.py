@@ -96,9 +96,8 @@ class Gated(zoo.Encoder):
 def test_a_gate_gets_a_gradient_and_gives_the_same_in_a_neighbourhood():
     data, task = Toy(), zoo.NodeClassification(encoder=Gated())
     task.attach(data)
-    data.plan(task.needs())
     task.loss(*data.train_dataloader()).backward()
     assert task.encoder.gate.weight.grad.abs().sum() > 0
     targets, encoder = torch.tensor([4, 9]), task.encoder.eval()
-    near = neighbourhood(data.graph, targets, 2, margin=True)
-    torch.testing.assert_close(encoder(near)[:2], encoder(data.graph)[targets])
+    near = neighbourhood(data.problem.graph(), targets, 2, margin=True)
+    torch.testing.assert_close(encoder(near)[:2], encoder(data.problem.graph())[targets])

@@ -8,7 +8,7 @@ import torch
 import zoo
 from tests.links import fit
 from tests.pairs import pair_frames
-from tests.support import DATA, assert_same_weights, needs_data, results, weights
+from tests.support import DATA, assert_same_weights, needs_data, results, served, weights
 from zoo.tasks.alignment.losses import draw_negatives
 
 FRAMES = pair_frames()
@@ -42,9 +42,9 @@ def test_soft_matching_aligns_as_well_under_any_ids_and_order_of_rows():
 @pytest.mark.parametrize("task", [zoo.Alignment, rgcn])
 def test_wrongly_paired_seeds_give_chance(task):
     data = pair()
-    data.bind("matches", None)
+    served(data, "matches")
     for stage in ("train", "val"):
-        data.units.parts[stage][1] = data.units.parts[stage][1].roll(1)
+        data.problem.examples.parts[stage][1] = data.problem.examples.parts[stage][1].roll(1)
     assert fit(task(), data, 5).results["test"]["hits@1"] < 0.06
 
 
@@ -76,10 +76,12 @@ def test_encoders_learn_to_align(task):
 def test_other_test_pairs_give_the_same_weights_even_with_self_training():
     for name in "ab":
         data = pair()
-        data.bind("matches", None)
+        served(data, "matches")
         if name == "b":
-            data.units.parts["test"] = data.units.parts["test"][:, :50].clone()
-            data.units.parts["test"][1] = data.units.parts["test"][1].roll(1)
+            data.problem.examples.parts["test"] = data.problem.examples.parts["test"][
+                :, :50
+            ].clone()
+            data.problem.examples.parts["test"][1] = data.problem.examples.parts["test"][1].roll(1)
         fit(rgcn(self_training=2, final_epochs=1), data, 4, out=name)
     assert_same_weights(weights("a/best.ckpt"), weights("b/best.ckpt"))
     assert results("a")["test"]["hits@1"] > results("b")["test"]["hits@1"]
@@ -87,8 +89,8 @@ def test_other_test_pairs_give_the_same_weights_even_with_self_training():
 
 def test_negatives_are_drawn_by_degree_in_the_asked_share():
     data = pair(FRAMES | {"left": pd.concat([FRAMES["left"], FRAMES["left"].assign(head="hub")])})
-    data.bind("matches", None)
-    graph = data.graph
+    served(data, "matches")
+    graph = data.problem.graph()
     degree = graph.edge_index[0].bincount()[graph.node_type == 0]
     drawn = draw_negatives(graph, graph.num_nodes, 0, 100_000, 0.7)
     expected = 0.7 * degree.max() / degree.sum() + 0.3 / len(degree)
@@ -119,7 +121,7 @@ def test_a_final_pass_trains_at_the_runs_precision(monkeypatch):
     monkeypatch.setattr(zoo.Alignment, "loss", watched)
     trainer = {"max_epochs": 1, "precision": "bf16-mixed"}
     zoo.fit(model=rgcn(final_epochs=2), data=(data := pair()), trainer=trainer)
-    train, val = (data.units.parts[stage].size(1) for stage in ("train", "val"))
+    train, val = (data.problem.examples.parts[stage].size(1) for stage in ("train", "val"))
     assert seen == [(train, True)] * 4 + [(train + val, True)] * 8
 
 
@@ -186,8 +188,10 @@ def test_an_openea_folder_gives_its_folds_and_attributes():
         for stage, part in (("train", rows[:40]), ("valid", rows[40:60]), ("test", rows[60:])):
             write(f"721_5fold/{fold}/{stage}_links", part)
     data = zoo.GraphPair(".", attributes=True, split_index=1)
-    assert data.bind("matches", None).num_node_features > 0
-    trained = data.ids.text.take(data.units.parts["train"][0].numpy()).to_pylist()
+    assert served(data, "matches").info.num_node_features > 0
+    trained = data.source.node_ids.text.take(
+        data.problem.examples.parts["train"][0].numpy()
+    ).to_pylist()
     assert sorted(trained) == sorted(pairs.left[-40:])
 
 

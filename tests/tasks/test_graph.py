@@ -1,4 +1,3 @@
-from typing import get_args
 
 import pandas as pd
 import pytest
@@ -9,9 +8,9 @@ from tests.graph_sets import Shapes, molecule_frame
 from tests.links import fit
 from tests.models.test_contract import BUILT_IN
 from tests.support import ROOT, Toy, assert_same_weights, results, trainer, weights
+from zoo.data.samplers.packed import Packed
 from zoo.plugins import load_plugin
-from zoo.registry import create
-from zoo.tasks.readouts import ReadoutName
+from zoo.registry import create, small_parts
 
 INDUCTIVE = [name for name in BUILT_IN if create({"class_path": name}).inductive]
 
@@ -22,7 +21,7 @@ INDUCTIVE = [name for name in BUILT_IN if create({"class_path": name}).inductive
         *((name, {}, "sum") for name in INDUCTIVE),
         *(
             ("GINE", {"virtual_node": True, "norm": "batch"}, name)
-            for name in get_args(ReadoutName)
+            for name in small_parts("readout")
         ),
         ("TAG", {}, "mean"),
     ],
@@ -37,9 +36,11 @@ def test_a_graphs_prediction_does_not_depend_on_its_batch(encoder, options, read
     )
     fitter.fit(task, data)
     fitter.save_checkpoint("a.ckpt")
-    together = task.eval()(data.packed[torch.arange(6)])
+    together = task.eval()(Packed.of(data.problem.graph())[torch.arange(6)])
     loaded = zoo.load("a.ckpt")
-    alone = torch.cat([loaded(data.packed[torch.tensor([number])]) for number in range(6)])
+    alone = torch.cat(
+        [loaded(Packed.of(data.problem.graph())[torch.tensor([number])]) for number in range(6)]
+    )
     assert together.std(0).min() > 0
     torch.testing.assert_close(alone, together, atol=1e-4, rtol=1e-3)
 
@@ -70,7 +71,11 @@ def test_several_targets_are_reported_in_their_own_units():
 def test_other_test_graphs_and_answers_give_the_same_weights():
     data = Shapes("values")
     fit("GraphRegression", data, out="a")
-    fit("GraphRegression", Shapes("values", wrong=data.parts["test"].tolist()), out="b")
+    fit(
+        "GraphRegression",
+        Shapes("values", wrong=data.problem.examples.parts["test"].tolist()),
+        out="b",
+    )
     first, second = weights("a/last.ckpt"), weights("b/last.ckpt")
     assert first.pop("objective._extra_state") == second.pop("objective._extra_state")
     assert_same_weights(first, second)
@@ -80,7 +85,7 @@ def test_other_test_graphs_and_answers_give_the_same_weights():
 def test_the_mean_is_that_of_all_training_batches():
     data = Shapes("values", batch_size=7)
     run = fit(zoo.GraphRegression(method=zoo.MeanLabel()), data)
-    expected = data.labels.values[data.parts["train"], 0].mean()
+    expected = data.problem.examples.labels.values[data.problem.examples.parts["train"], 0].mean()
     assert zoo.predict(run.path).prediction.tolist() == pytest.approx([float(expected)] * 80)
 
 
@@ -145,9 +150,8 @@ class Placed(zoo.Encoder):
 def test_prepare_gets_each_graph_of_a_set_alone():
     data, task = Shapes(), zoo.GraphClassification(encoder=Placed())
     task.attach(data)
-    data.plan(task.needs())
     for batch in data.train_dataloader():
         sizes = batch.ptr.diff().tolist()
         assert batch.place.tolist() == [[size, n] for size in sizes for n in range(size)]
     with pytest.raises(zoo.UserError, match="same names and widths"):
-        data.plan(zoo.GraphClassification(encoder=Placed(ragged=True)).needs())
+        data.serve(data.problem, zoo.GraphClassification(encoder=Placed(ragged=True)).needs())

@@ -9,7 +9,7 @@ from tests.links import link_frame
 from tests.support import Toy, assert_same_weights, results, weights
 from zoo import ops
 from zoo.data import cache
-from zoo.data.links.rows import pair_keys
+from zoo.data.links import pair_keys
 from zoo.graph import keep_edges
 from zoo.graph.contexts import Contexts
 from zoo.tasks.reconstruction import Reconstruction
@@ -19,7 +19,6 @@ PRETRAIN = "fit --model GraphBertPretraining --data Toy"
 
 def first_batch(task, data):
     task.attach(data)
-    data.plan(task.needs())
     return next(iter(data.train_dataloader()))
 
 

@@ -58,9 +58,9 @@ def test_consistency_adds_the_distance_from_the_sharpened_mean():
     data = Toy()
     task = zoo.NodeClassification(encoder=zoo.GRAND(), consistency=2, consistency_temperature=0.5)
     task.attach(data)
-    data.plan(task.eval().needs())
+    task.eval()
     (batch,) = data.train_dataloader()
-    p = task(data.graph).softmax(1)
+    p = task(data.problem.graph()).softmax(1)
     distance = (p - p**2 / (p**2).sum(1, keepdim=True)).square().sum(1).mean()
     expected = nn.functional.cross_entropy(task(batch), batch.y) + 2 * distance
     torch.testing.assert_close(task.loss(batch), expected)

@@ -7,7 +7,7 @@ import zoo
 from tests.graph_sets import signal_frames
 from tests.links import fit
 from tests.models.test_contract import BUILT_IN
-from tests.support import assert_same_weights, results, trainer, weights
+from tests.support import assert_same_weights, results, served, trainer, weights
 from zoo.registry import create
 from zoo.tasks.signals import sample_vectors
 
@@ -25,7 +25,10 @@ def test_every_encoder_forecasts_and_a_sample_does_not_depend_on_its_batch(name)
     fitter = trainer(1, precision="bf16-mixed", accelerator="cpu")
     fitter.fit(task, data)
     fitter.save_checkpoint("a.ckpt")
-    batch, encoder = data.windows.batch(torch.tensor([10, 50, 90])), task.eval().encoder
+    batch, encoder = (
+        data.problem.examples.windows(data.feed).batch(torch.tensor([10, 50, 90])),
+        task.eval().encoder,
+    )
     torch.testing.assert_close(zoo.load("a.ckpt")(batch), task(batch))
     one_by_one = [encoder(batch.replace(x=x)) for x in batch.x.unbind(1)]
     torch.testing.assert_close(
@@ -130,8 +133,8 @@ def test_windows_are_classified_and_regressed_as_graphs(encoder):
 
 def test_tgcn_is_a_gru_on_convolved_inputs():
     data, encoder = signals(), zoo.TGCN(8, own=False)
-    encoder.build(data.bind("future", None))
-    batch = data.windows.batch(torch.tensor([10, 50]))
+    encoder.build(served(data, "future").info)
+    batch = data.problem.examples.windows(data.feed).batch(torch.tensor([10, 50]))
     adjacency, h = zoo.graph.normalized_adjacency(batch).to_dense(), torch.zeros(2, 5, 8)
     for reading in batch.x[..., :4].permute(2, 1, 0)[..., None]:
         inputs = encoder.input(adjacency @ reading)

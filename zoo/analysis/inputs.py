@@ -10,9 +10,9 @@ from torch import Tensor
 from zoo import ops
 from zoo.analysis.page import Page
 from zoo.analysis.structure import components
-from zoo.data.batches import seeded
 from zoo.data.labels import Labels
-from zoo.data.splits import Split
+from zoo.data.samplers.batches import seeded
+from zoo.data.stages import Split
 from zoo.errors import some
 from zoo.graph import Graph, simple_pattern
 from zoo.ops import Features

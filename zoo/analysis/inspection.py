@@ -1,7 +1,9 @@
 """`zoo inspect`: the checks that suit each shape of data."""
 
+import copy
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,23 +12,26 @@ from zoo.analysis import inputs
 from zoo.analysis.page import Page
 from zoo.analysis.structure import check_structure
 from zoo.analysis.worth import weigh_edges
-from zoo.data import DataModule, GraphPair, GraphSet, OneGraph, SignalTables
-from zoo.data.base import STAGES, Target
-from zoo.data.batches import seeded
-from zoo.data.links.edge_units import EdgeUnits
-from zoo.data.node_units import NodeUnits
-from zoo.data.pairs.source import PairSource
-from zoo.data.tables.columns import feature_names
+from zoo.data import DataModule, GraphPair, GraphSet, OneGraph, Problem, Question, SignalTables
+from zoo.data.examples.edges import EdgeExamples
+from zoo.data.examples.nodes import NodeExamples
+from zoo.data.samplers.batches import seeded
+from zoo.data.samplers.plan import Plan
+from zoo.data.sources.pairs.source import PairSource
+from zoo.data.stages import STAGES, Target
+from zoo.data.transforms.columns import feature_names
 from zoo.errors import UserError
 from zoo.graph import Graph
-from zoo.tasks import GraphClassification, GraphRegression, NodeClassification, NodeRegression, Task
+from zoo.tasks import Task
 
 _FEW_SEEDS = 100
 
 
 def inspection(data: DataModule, task: Task | None) -> Page:
     """With no task, the labels are read as classes if they can be, and otherwise as numbers."""
-    page = Page(f"Inspection of {data.title}")
+    # A copy, since it is looked at with other options than the user's.
+    page, data = Page(f"Inspection of {data.title}"), copy.copy(data)
+    vars(data).pop("problem", None)
     targets: list[Target] = (
         ["classes", "values"] if task is None else [task.target] if task.target else []
     )
@@ -43,14 +48,13 @@ def inspection(data: DataModule, task: Task | None) -> Page:
     return page
 
 
-def _bind_labels(data: DataModule, choices: list[str], targets: list[Target]) -> Target | None:
+def _labelled(data: DataModule, choices: list[str], targets: list[Target]) -> Problem | None:
     """The first reading of the labels that works. If none does, why the first failed."""
     failures = []
     for units in choices:
         for target in targets:
             try:
-                data.bind(units, target)
-                return target
+                return data.prepare(Question(units, target))
             except UserError as error:
                 failures.append(error)
     if failures:
@@ -59,37 +63,35 @@ def _bind_labels(data: DataModule, choices: list[str], targets: list[Target]) ->
 
 
 def _one_graph(page: Page, data: OneGraph, targets: list[Target], choices: list[str]) -> None:
-    source, target = data.source, None
+    source, problem = data.source, None
     if source.has_labels and targets and set(choices) <= {"nodes", "edges"}:
         if "nodes" in choices:
             _check_own_split(page, data)
-        target = _bind_labels(data, choices, targets)
-    else:
-        data.bind("nodes", None, split=False)
-    graph, units = data.graph, data.units
+        problem = _labelled(data, choices, targets)
+    problem = problem or data.prepare(Question("nodes", split=False))
+    graph, examples = problem.graph(), problem.examples
 
     check_structure(
-        page, graph, source.links, data.ids.names, parts=1 + isinstance(data, GraphPair)
+        page, graph, source.links, source.node_ids.names, parts=1 + isinstance(data, GraphPair)
     )
-    page.facts["has_new_nodes"] = source.is_dated or data.split == "time"
-    x = None if data.info.featureless else graph.features
-    names = feature_names({} if data.assembly.svd else data.fitted, graph.num_node_features)
+    page.facts["has_new_nodes"] = "time" in (source.usual_split, data.rule.name)
+    x = None if problem.info.featureless else graph.features
+    names = feature_names({} if data.assembly.svd else problem.fitted, graph.num_node_features)
     if x is not None:
         inputs.check_features(page, x, names)
     if isinstance(source, PairSource):
         _pair(page, source, graph)
-    elif isinstance(units, EdgeUnits):
-        inputs.check_balance(page, units.labels, units.targets, "edges")
-    elif isinstance(units, NodeUnits) and target is not None:
-        labels, parts = units.labels, units.parts
+    elif isinstance(examples, EdgeExamples):
+        inputs.check_balance(page, examples.labels, examples.parts, "edges")
+    elif isinstance(examples, NodeExamples) and examples.parts:
+        labels, parts = examples.labels, examples.parts
         known = torch.cat([parts["train"], parts["val"]])
         inputs.check_balance(page, labels, parts, "nodes")
         inputs.check_neighbours(page, graph, labels, known)
         if x is not None:
             inputs.check_leak(page, x, names, labels, known)
             inputs.check_twins(page, x, parts)
-        data.sampler, data.batch_size = None, None
-        weigh_edges(page, data, NodeClassification if target == "classes" else NodeRegression)
+        weigh_edges(page, problem, Plan())
     else:
         page.summary.append(
             "There are no labels to judge the edges by. To predict edges, try: zoo fit --model "
@@ -107,7 +109,7 @@ def _check_own_split(page: Page, data: OneGraph) -> None:
                     "zoo fit refuses."
                 )
                 page.find("split_overlap", text, "Mend it. This page uses --data.split random.")
-                data.split = "random"
+                data.rule = replace(data.rule, name="random")
 
 
 def _pair(page: Page, source: PairSource, graph: Graph) -> None:
@@ -132,14 +134,13 @@ def _pair(page: Page, source: PairSource, graph: Graph) -> None:
 
 
 def _graph_set(page: Page, data: GraphSet, targets: list[Target]) -> None:
-    data.structure, target = data.structure or [], None
+    data.structure, problem = data.structure or [], None
     try:
-        target = _bind_labels(data, ["graphs"], targets)
+        problem = _labelled(data, ["graphs"], targets)
     except UserError as error:
         page.summary.append(f"The labels were not used: {error}")
-    if target is None:
-        data.bind("graphs", None, split=False)
-    source, graph = data.source, data.packed.graph
+    problem = problem or data.prepare(Question("graphs", split=False))
+    source, graph, examples = data.source, problem.graph(), problem.examples
     sizes, owner = source.sizes, torch.repeat_interleave(source.sizes)
     facts = {"graphs": len(sizes), "unreadable": (sizes == 0).sum(), "median_size": sizes.median()}
     page.listed("The set", facts | {"largest_size": sizes.max()})
@@ -151,22 +152,21 @@ def _graph_set(page: Page, data: GraphSet, targets: list[Target]) -> None:
         ]
 
     check_structure(page, graph, None, name, parts=len(sizes))
-    if graph.features is not None and not data.info.featureless:
+    if graph.features is not None and not problem.info.featureless:
         inputs.check_features(page, graph.features, feature_names({}, graph.num_node_features))
-    if target is not None:
-        inputs.check_balance(page, data.labels, data.parts, "graphs")
-        weigh_edges(page, data, GraphClassification if target == "classes" else GraphRegression)
+    if examples.labels is not None:
+        inputs.check_balance(page, examples.labels, examples.parts, "graphs")
+        weigh_edges(page, problem, data.batching)
 
 
 def _signals(page: Page, data: SignalTables, targets: list[Target]) -> None:
-    target = _bind_labels(data, ["graphs"], targets) if data.label else None
-    if target is None:
-        data.bind("future", None)
+    labelled = _labelled(data, ["graphs"], targets) if data.label else None
+    examples: Any = (labelled or data.prepare(Question("future"))).examples
     series, graph = data.source.series, data.source.graph
     check_structure(page, graph, None, series.ids.names)
     missing = series.values.isnan().float().mean((0, 2))
     # Changes, since any two readings with the same daily cycle go together.
-    changes = series.values[data.part == 0][-2000:, :, 0].diff(dim=0).nan_to_num()
+    changes = series.values[examples.part == 0][-2000:, :, 0].diff(dim=0).nan_to_num()
     unit = torch.nn.functional.normalize(changes - changes.mean(0), dim=0).T
     edges = graph.edge_index[:, graph.edge_index[0] != graph.edge_index[1]]
     edges = edges[:, inputs.some_of(torch.arange(edges.size(1)), 5000)]
@@ -187,10 +187,10 @@ def _signals(page: Page, data: SignalTables, targets: list[Target]) -> None:
             f"{count:,} nodes lack over half their readings.",
             "Leave them out with --data.ignore.",
         )
-    if target is None:
+    if labelled is None:
         page.summary.append(
             "Try first: zoo fit --model Forecasting. With --model.encoder MLP it shows what "
             "the edges add."
         )
     else:
-        weigh_edges(page, data, GraphClassification if target == "classes" else GraphRegression)
+        weigh_edges(page, labelled, data.batching)

@@ -9,6 +9,7 @@ from zoo.analysis.inputs import some_of
 from zoo.analysis.page import Page, short, shown
 from zoo.analysis.structure import Namer
 from zoo.tasks import Task
+from zoo.tasks.scoring import direction
 
 _MOST_CLASSES, _LISTED = 20, 20
 # A real gain over the baseline closes so much of its error.
@@ -28,7 +29,7 @@ def judge_against(
     page: Page, task: Task, metric: str, score: float, baseline: float, what: str
 ) -> bool:
     """Tells whether the score is the better."""
-    errors = [x if task.direction(metric) == "min" else 1 - x for x in (score, baseline)]
+    errors = [x if direction(task, metric) == "min" else 1 - x for x in (score, baseline)]
     page.facts["baseline"] = {"model": what, metric: baseline}
     page.summary.append(f"{metric} is {shown(score)}, against {shown(baseline)} for {what}.")
     if is_poor := errors[0] > (1 - _LEAST_GAIN) * errors[1]:
@@ -41,8 +42,7 @@ def check_labels(page: Page, task: Task, found: Outcome) -> tuple[bool, Tensor]:
     """Whether the model beats a constant, and the rows that it is most wrong about."""
     assert task.info is not None
     objective, names = task.objective, task.info.label_names
-    name = next(filter(task.direction, task.metric_names()))
-    metric = (objective.metrics() | {"loss": objective.loss})[name]
+    name, metric = next(each for each in task.metrics().items() if direction(task, each[0]))
     constant = objective.outputs(objective.answers(found.y).nanmean(0)).expand_as(found.out)
     score, baseline = (float(metric(out, found.y)) for out in (found.out, constant))
     learns = judge_against(page, task, name, score, baseline, "the best constant")

@@ -9,10 +9,10 @@ from zoo.analysis.inputs import some_of
 from zoo.analysis.labelled import Outcome, check_labels
 from zoo.analysis.page import Page, short, shown
 from zoo.analysis.structure import degrees
-from zoo.data import OneGraph
-from zoo.data.base import Stage
-from zoo.data.batches import seeded
-from zoo.data.node_units import NodeUnits
+from zoo.data import DataModule
+from zoo.data.examples.nodes import NodeExamples
+from zoo.data.samplers.batches import seeded
+from zoo.data.stages import Stage
 from zoo.graph import Graph, neighbourhood, simple_pattern
 from zoo.models import Encoder
 from zoo.runs.smoothing import NODES
@@ -21,11 +21,13 @@ from zoo.tasks import NodeClustering, Task
 _DRAWN, _NEIGHBOURS = 6, 10
 
 
-def node_report(page: Page, task: Task, data: OneGraph, stage: Stage, batches: list[Graph]) -> None:
-    units = data.units
-    assert isinstance(units, NodeUnits)
-    graph, nodes = data.prepared(units.views[stage]), units.parts[stage]
-    places, labels = torch.searchsorted(graph.n_id, nodes), units.labels
+def node_report(
+    page: Page, task: Task, data: DataModule, stage: Stage, batches: list[Graph]
+) -> None:
+    examples = data.problem.examples
+    assert isinstance(examples, NodeExamples)
+    graph, nodes = data.feed.graph(examples.views[stage]), examples.parts[stage]
+    places, labels = torch.searchsorted(graph.n_id, nodes), examples.labels
     y, learns = labels.values[nodes], True
     if isinstance(task, NodeClustering):
         sizes = torch.cat([task(batch) for batch in batches]).argmin(1).bincount()
@@ -34,7 +36,7 @@ def node_report(page: Page, task: Task, data: OneGraph, stage: Stage, batches: l
         )
     elif task.target is not None:
         out = torch.cat([task(batch) for batch in batches])
-        found = Outcome(out, y, lambda rows: data.ids.names(nodes[rows]))
+        found = Outcome(out, y, lambda rows: examples.source.node_ids.names(nodes[rows]))
         learns, worst = check_labels(page, task, found)
         name = "accuracy" if task.target == "classes" else "mae"
         metric = task.objective.metrics()[name]
@@ -45,7 +47,7 @@ def node_report(page: Page, task: Task, data: OneGraph, stage: Stage, batches: l
             name,
             "the node's",
         )
-        _draw_mistakes(page, data, graph, stage, places[worst[:_DRAWN]])
+        _draw_mistakes(page, examples, graph, stage, places[worst[:_DRAWN]])
     if task.encoder is None:
         return
     is_smooth = check_layers(page, task.encoder, graph, some_of(places, NODES))
@@ -82,13 +84,14 @@ def _check_reach(page: Page, graph: Graph, hops: int | None) -> None:
         )
 
 
-def _draw_mistakes(page: Page, data: OneGraph, graph: Graph, stage: Stage, nodes: Tensor) -> None:
-    units, pattern = data.units, graph.derived(simple_pattern)
-    assert isinstance(units, NodeUnits)
+def _draw_mistakes(
+    page: Page, examples: NodeExamples, graph: Graph, stage: Stage, nodes: Tensor
+) -> None:
+    pattern = graph.derived(simple_pattern)
     if not len(nodes):
         return
-    labels, readable = units.labels, torch.cat([units.parts["train"], units.parts[stage]])
-    classes = torch.full((data.source.num_nodes,), -1)
+    labels, readable = examples.labels, torch.cat([examples.parts["train"], examples.parts[stage]])
+    classes = torch.full((examples.source.num_nodes,), -1)
     if labels.kind == "class":
         classes[readable] = labels.values[readable]
     caption = (
@@ -105,7 +108,7 @@ def _draw_mistakes(page: Page, data: OneGraph, graph: Graph, stage: Stage, nodes
             members = torch.cat([graph.n_id[node[None]], around])
             angles = torch.arange(len(around)) * 2 * torch.pi / max(len(around), 1) + 0.3
             points = [(0.0, 0.0), *zip(angles.cos().tolist(), angles.sin().tolist(), strict=True)]
-            names = data.ids.names(members)
+            names = examples.source.node_ids.names(members)
             for (x, y), text, number in zip(points, names, classes[members].tolist(), strict=True):
                 axes.plot([0, x], [0, y], color="gainsboro", zorder=0)
                 axes.scatter(x, y, 90, color=plots.colour(number))

@@ -1,7 +1,5 @@
 """The reports of link prediction and of alignment."""
 
-from dataclasses import replace
-
 import torch
 from torch import Tensor
 
@@ -11,32 +9,33 @@ from zoo.analysis.labelled import judge_against
 from zoo.analysis.nodes import check_layers
 from zoo.analysis.page import Page
 from zoo.analysis.structure import degrees
-from zoo.data import OneGraph
-from zoo.graph import Graph, Needs
+from zoo.data import DataModule
+from zoo.data.samplers.plan import Plan
+from zoo.graph import Graph
 from zoo.models import Popularity, ResourceAllocation
 from zoo.runs.smoothing import NODES
 from zoo.tasks import Alignment, LinkPrediction, Task
 from zoo.tasks.alignment.similarity import ranks
 from zoo.tasks.alignment.task import unknown_nodes
+from zoo.tasks.attaching import build
 from zoo.tasks.links.evaluation import Evaluation
+from zoo.tasks.scoring import measure
 
 _SOURCES, _CANDIDATES, _TOP, _POPULAR = 100, 1000, 10, 0.95
 _BANDS = (0.25, 0.5, 0.75, 0.9, 1.0)
 
 
-def link_report(page: Page, task: LinkPrediction, data: OneGraph, batch: Graph) -> None:
+def link_report(page: Page, task: LinkPrediction, data: DataModule, batch: Graph) -> None:
     assert task.info is not None
-    found, name, degree = task.evaluate(batch), task.metric_names()[0], degrees(batch)
+    found, name, degree = task.evaluate(batch), next(iter(task.metrics())), degrees(batch)
     is_typed, rivals = len(task.info.link_types) > 1, {}
     for method in (Popularity(), *[ResourceAllocation()] * (not is_typed)):
-        (rival := LinkPrediction(method=method, top_k=task.top_k)).build(task.info)
-        for known in data.units.batches(
-            "train", data.prepared, replace(data.planned, needs=Needs())
-        ):
+        build(rival := LinkPrediction(method=method, top_k=task.top_k), task.info)
+        for known in data.problem.examples.batches("train", data.problem.feed(Plan())):
             method.fit(known, known.y)
-        rivals[type(method).__name__] = rival.measure([rival.evaluate(batch)], [name])[name]
+        rivals[type(method).__name__] = measure(rival, [rival.evaluate(batch)], [name])[name]
     best = max(rivals, key=lambda each: rivals[each])
-    judge_against(page, task, name, task.measure([found], [name])[name], rivals[best], best)
+    judge_against(page, task, name, measure(task, [found], [name])[name], rivals[best], best)
     if "answer_index" in batch:
         question, targets = batch.answer_index
         sources, relations, rank = (
@@ -85,7 +84,7 @@ def _popularity(
         )
 
 
-def alignment_report(page: Page, task: Alignment, data: OneGraph, batch: Graph) -> None:
+def alignment_report(page: Page, task: Alignment, data: DataModule, batch: Graph) -> None:
     similarity, pairs = task.evaluate(batch)[1], batch.pair_index
     left, right = unknown_nodes(batch)
     listed = similarity.between(left, right, complete=False)
@@ -101,7 +100,7 @@ def alignment_report(page: Page, task: Alignment, data: OneGraph, batch: Graph) 
     )
 
     counts, hubs = listed.best(1)[0].right.bincount(minlength=batch.num_nodes).topk(5)
-    names = data.ids.names(hubs)
+    names = data.problem.examples.source.node_ids.names(hubs)
     rows = [
         {"id": name, "first_choice_of": count} for name, count in zip(names, counts, strict=True)
     ]

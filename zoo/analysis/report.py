@@ -14,13 +14,15 @@ from zoo.analysis.page import Page, short
 from zoo.analysis.pairs import alignment_report, link_report
 from zoo.analysis.structure import Namer, degrees
 from zoo.data import DataModule, GraphSet, OneGraph, SignalTables
-from zoo.data.base import Stage
-from zoo.data.node_units import NodeUnits
+from zoo.data.examples.nodes import NodeExamples
+from zoo.data.stages import Stage
 from zoo.errors import UserError
 from zoo.graph import Graph
 from zoo.models import LastValue
 from zoo.runs.results import read_results
 from zoo.tasks import Alignment, Forecasting, LinkPrediction, Task
+from zoo.tasks.attaching import build
+from zoo.tasks.scoring import measure
 
 _OVERFIT, _STEPS_DRAWN = 1.5, 300
 
@@ -28,8 +30,7 @@ _OVERFIT, _STEPS_DRAWN = 1.5, 300
 @torch.no_grad()
 def run_report(task: Task, data: DataModule, folder: Path, stage: Stage) -> Page:
     """On the CPU."""
-    task.attach(data)
-    data.plan(task.needs())
+    problem = task.attach(data)
     task.eval()
     if stage == "val" and getattr(task, "rejoined", False):
         raise UserError("These weights have trained on validation's pairs. Use --stage test.")
@@ -43,13 +44,13 @@ def run_report(task: Task, data: DataModule, folder: Path, stage: Stage) -> Page
     _curves(page, task, folder, results.get("best_epoch"))
     scores = [{"metric": k, "score": x} for k, x in results.get(stage, {}).items()]
     # A run of 0.1.0 names none, and took the later class.
-    positive = task.positive and results.get("positive", data.info.label_names[1])
+    positive = task.positive and results.get("positive", problem.info.label_names[1])
     page.table("scores", "Scores", scores, f"ap is for the class {positive}." if positive else "")
-    if isinstance(data, OneGraph) and isinstance(data.units, NodeUnits):
+    if isinstance(problem.examples, NodeExamples):
         node_report(page, task, data, stage, batches)
-    elif isinstance(data, OneGraph) and isinstance(task, LinkPrediction):
+    elif isinstance(task, LinkPrediction):
         link_report(page, task, data, *batches)
-    elif isinstance(data, OneGraph) and isinstance(task, Alignment):
+    elif isinstance(task, Alignment):
         alignment_report(page, task, data, *batches)
     elif isinstance(data, SignalTables) and isinstance(task, Forecasting):
         _forecasts(page, task, data, batches)
@@ -131,28 +132,31 @@ def _edges_or_graphs(
         if isinstance(data, GraphSet):
             plots.layer_similarity(page, task.encoder, task.encoder.layer_outputs(first))
         z = torch.cat([task.embed(batch) for batch in batches])
-        names = data.info.label_names * (y.dim() == 1)
+        names = data.problem.info.label_names * (y.dim() == 1)
         plots.embedding_map(page, z, y if y.dim() == 1 else y[:, 0], names)
 
 
-def _namer(data: Any, stage: Stage, batch: Graph) -> Namer:
+def _namer(data: DataModule, stage: Stage, batch: Graph) -> Namer:
+    examples = data.problem.examples
+
     def name(rows: Tensor) -> list[str]:
-        if isinstance(data, OneGraph):
-            ends = (data.ids.names(each) for each in batch.n_id[batch.pair_index[:, rows]])
+        if "pair_index" in batch:
+            ends = map(examples.source.node_ids.names, batch.n_id[batch.pair_index[:, rows]])
             return [f"{source} → {target}" for source, target in zip(*ends, strict=True)]
-        units = data.parts[stage][rows]
-        if isinstance(data, GraphSet):
-            return list(data.source.names()["id"].take(units.numpy()).to_pylist())
-        return [*map(str, data.source.series.times(units - 1, 0 * units).to_pylist())]
+        columns = examples.names(examples.parts[stage][rows])
+        shown = [columns[name].to_pylist() for name in ("id", "node", "time") if name in columns]
+        return [", ".join(map(str, cells)) for cells in zip(*shown, strict=True)]
 
     return name
 
 
 def _forecasts(page: Page, task: Forecasting, data: SignalTables, batches: list[Graph]) -> None:
-    (last := Forecasting(method=LastValue())).build(data.info)
-    errors = [each.measure([*map(each.evaluate, batches)], ["mae"])["mae"] for each in (task, last)]
+    build(last := Forecasting(method=LastValue()), data.problem.info)
+    errors = [
+        measure(each, [*map(each.evaluate, batches)], ["mae"])["mae"] for each in (task, last)
+    ]
     judge_against(page, task, "mae", errors[0], errors[1], "repeating the last reading")
-    drawn = batches[: 1 + _STEPS_DRAWN // data.batch_size]
+    drawn = batches[: 1 + _STEPS_DRAWN // batches[0].num_samples]
     out, y = (torch.cat(each)[:, :, -1, 0] for each in ([*map(task, drawn)], [b.y for b in drawn]))
     order = (out - y).abs().nanmean(0).nan_to_num().argsort()
     nodes = order[[0, len(order) // 2, -1]]
@@ -162,7 +166,7 @@ def _forecasts(page: Page, task: Forecasting, data: SignalTables, batches: list[
         for name, n in zip(names, nodes, strict=True)
     }
     caption = (
-        f"{data.horizon} steps ahead, for the node with the least error, a middling one "
+        f"{data.shape.horizon} steps ahead, for the node with the least error, a middling one "
         "and the worst."
     )
     with page.figure("Forecast against truth", caption, (3, 1), 6) as grid:

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
 from zoo.analysis.page import Page
-from zoo.data.links.rows import Links, Relation
+from zoo.data.links import Links, Relation
 from zoo.graph import Graph, simple_pattern, structural
 
 Namer = Callable[[Tensor], Sequence[str]]

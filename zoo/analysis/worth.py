@@ -1,24 +1,35 @@
 """Whether the edges add anything to the nodes' own features."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
 
 from zoo.analysis.inputs import FEW_LABELS, some_of
 from zoo.analysis.page import Page, shown
-from zoo.data import DataModule
-from zoo.data.batches import seeded
-from zoo.data.sampling.plan import SAMPLED_FROM
+from zoo.data import Problem
+from zoo.data.samplers.batches import seeded
+from zoo.data.samplers.choice import SAMPLED_FROM
+from zoo.data.samplers.plan import Plan
 from zoo.graph import GraphInfo
 from zoo.models import BoostedTrees, LabelPropagation, MeanLabel, Method, NeighbourTrees
-from zoo.tasks import Task
+from zoo.tasks import GraphClassification, GraphRegression, NodeClassification, NodeRegression, Task
+from zoo.tasks.attaching import build
 
 _DRAWS, _MOST_SCORED = 400, 20_000
 _FEW_NODES, _FEW_NEIGHBOURS = 500, 2
+_TASKS: dict[tuple[str, str | None], type[Task]] = {
+    ("nodes", "classes"): NodeClassification,
+    ("nodes", "values"): NodeRegression,
+    ("graphs", "classes"): GraphClassification,
+    ("graphs", "values"): GraphRegression,
+}
 
 
-def weigh_edges(page: Page, data: DataModule, kind: type[Task]) -> None:
+def weigh_edges(page: Page, problem: Problem, batching: Plan) -> None:
     """Fit the baselines on training's labels, and compare them on validation's."""
-    info, is_node = data.info, kind.units == "nodes"
+    info, question = problem.info, problem.examples.question
+    kind, is_node = _TASKS[question.units, question.target], question.units == "nodes"
     methods: dict[str, Method] = (
         {"the commonest label": MeanLabel()}
         if info.featureless
@@ -28,9 +39,9 @@ def weigh_edges(page: Page, data: DataModule, kind: type[Task]) -> None:
     if is_node:
         methods["label propagation"] = LabelPropagation()
     tasks = {name: kind(method=method) for name, method in methods.items()}
-    found = {name: _validated(task, data) for name, task in tasks.items()}
+    found = {name: _validated(task, problem, batching) for name, task in tasks.items()}
     task, (_, labels) = next(iter(tasks.values())), next(iter(found.values()))
-    name, sign = task.metric_names()[0], 1 if task.monitor[1] == "max" else -1
+    name, sign = next(iter(task.metrics())), 1 if task.monitor[1] == "max" else -1
     metric, scored = (
         task.objective.metrics()[name],
         some_of(torch.arange(len(labels)), _MOST_SCORED),
@@ -85,14 +96,14 @@ def weigh_edges(page: Page, data: DataModule, kind: type[Task]) -> None:
     page.summary.append(f"Try first: zoo fit {command}, with these data options.")
 
 
-def _validated(task: Task, data: DataModule) -> tuple[Tensor, Tensor]:
+def _validated(task: Task, problem: Problem, batching: Plan) -> tuple[Tensor, Tensor]:
     assert task.method is not None
-    task.build(data.info)
-    task.fit_labels(data.training_labels())
-    data.plan(task.needs())
-    for batch in data.train_dataloader():
+    build(task, problem.info)
+    task.fit_labels(problem.training_labels())
+    batches = partial(problem.examples.batches, feed=problem.feed(batching))
+    for batch in batches("train"):
         task.method.fit(batch, task.answers(batch))
-    out, labels = zip(*((task(batch), batch.y) for batch in data.val_dataloader()), strict=True)
+    out, labels = zip(*((task(batch), batch.y) for batch in batches("val")), strict=True)
     return torch.cat(out), torch.cat(labels)
 
 

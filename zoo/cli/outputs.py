@@ -5,15 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from zoo.cli.parsing import count, parser_for
-from zoo.data import DataModule, OneGraph
+from zoo.data import DataModule, Question
+from zoo.data.transforms.node2vec import node2vec
 from zoo.errors import UserError
-from zoo.runs import output, predict
+from zoo.inference import output
+from zoo.inference.predictor import Predictor
+from zoo.notices import tell
 from zoo.runs.arguments import option, split
 from zoo.runs.fit import quiet_lightning
 from zoo.runs.lightning_cli import ZooCLI
-from zoo.runs.predict_nodes import node2vec_vectors
-from zoo.runs.request import Request
 from zoo.runs.restore import restored
+from zoo.tasks.predicting import Request, Vectors
 
 _EPILOG = "Options of zoo fit, such as --data.nodes and --data.edges, replace the run's."
 
@@ -39,7 +41,7 @@ def predict_command(words: list[str]) -> None:
         given.min_confidence,
     )
     with quiet_lightning():
-        pieces = predict.predictions(*_trained(given, rest, "predict"), request)
+        pieces = _predictor(given, rest, "predict").pieces(request)
         rows = output.write_table(pieces, given.output)
     print(f"Wrote {rows:,} predictions to {given.output}")
 
@@ -59,7 +61,7 @@ def embed_command(words: list[str]) -> None:
             raise UserError(f"--{next(iter(walks))} is node2vec's. A run's vectors are as trained.")
         if given.ckpt_path:
             request = Request(given.select, nearest=given.nearest)
-            names, vectors = predict.vectors(*_trained(given, rest, "embed"), request)
+            names, vectors = _predictor(given, rest, "embed").vectors(request)
         else:
             options = split(rest)
             if not {"data", "config"} & {each.key for each in options}:
@@ -68,9 +70,7 @@ def embed_command(words: list[str]) -> None:
             unused = [option("model", "NodeClassification"), option("data.structure", [])]
             cli = ZooCLI([*unused, *options], command="embed")
             walks["seed"] = cli.config.seed_everything
-            if not isinstance(data := _data(cli, given), OneGraph):
-                raise UserError(f"node2vec needs one graph, which {data.title} is not.")
-            names, vectors = node2vec_vectors(data, given.select, **walks)
+            names, vectors = _node2vec(_data(cli, given), given.select, **walks)
     output.write_vectors(names, vectors, given.output, given.float16)
     print(f"Wrote {len(vectors):,} vectors of {vectors.size(1)} to {given.output}")
 
@@ -92,11 +92,23 @@ def _parser(command: str, suffixes: tuple[str, ...]) -> argparse.ArgumentParser:
     return parser
 
 
-def _trained(given: argparse.Namespace, rest: list[str], command: str) -> tuple[Any, Any, Any]:
+def _predictor(given: argparse.Namespace, rest: list[str], command: str) -> Predictor:
     checkpoint = [option("ckpt_path", given.ckpt_path)] if given.ckpt_path else []
     cli = restored([*checkpoint, *split(rest)], command)
     output.refuse_inputs(given.output, cli.model.data_spec)
-    return cli.model, _data(cli, given), cli.lone_trainer()
+    trainer = cli.lone_trainer()
+    device, precision = trainer.strategy.root_device, str(trainer.precision)
+    return Predictor(cli.model, _data(cli, given), device=device, precision=precision)
+
+
+def _node2vec(data: DataModule, select: str, **settings: Any) -> Vectors:
+    if select in ("new", "unlabelled"):
+        raise UserError(f"--select {select} needs a trained run. Give --ckpt_path.")
+    problem = data.prepare(Question("unlabelled nodes", split=False))
+    for line in data.summary(problem):
+        tell(line)
+    nodes = problem.examples.select(select, problem.transforms)
+    return problem.examples.names(nodes), node2vec(problem.graph(), **settings)[nodes]
 
 
 def _data(cli: ZooCLI, given: argparse.Namespace) -> DataModule:

@@ -1,19 +1,20 @@
 """Data modules. Importing a source registers it."""
 
-from zoo.data.base import DataModule
-from zoo.data.digits import Digits
-from zoo.data.one_graph import OneGraph
-from zoo.data.pairs.module import GraphPair
-from zoo.data.pyg import Heterophilous, Planetoid, PyGDataset
-from zoo.data.sets.module import GraphSet
-from zoo.data.sets.smiles import MoleculeNet, Smiles
-from zoo.data.sets.source import TensorSet
-from zoo.data.sets.tables import GraphSetTables
-from zoo.data.sets.tu import TUDataset
-from zoo.data.signals.module import SignalTables
-from zoo.data.source import Source
-from zoo.data.tables.module import GraphTables
-from zoo.data.tables.triples import Triples
+from zoo.data.examples.base import Question
+from zoo.data.module import DataModule
+from zoo.data.problem import Problem
+from zoo.data.sources.digits import Digits
+from zoo.data.sources.graph_set import GraphSet
+from zoo.data.sources.one_graph import OneGraph
+from zoo.data.sources.pairs.module import GraphPair
+from zoo.data.sources.pyg import Heterophilous, Planetoid, PyGDataset
+from zoo.data.sources.sets.smiles import MoleculeNet, Smiles
+from zoo.data.sources.sets.tables import GraphSetTables
+from zoo.data.sources.sets.tu import TUDataset
+from zoo.data.sources.signals.module import SignalTables
+from zoo.data.sources.tables.module import GraphTables
+from zoo.data.sources.tensors import Source, TensorSet
+from zoo.data.sources.triples import Triples
 
 __all__ = [
     "DataModule",
@@ -26,7 +27,9 @@ __all__ = [
     "MoleculeNet",
     "OneGraph",
     "Planetoid",
+    "Problem",
     "PyGDataset",
+    "Question",
     "SignalTables",
     "Smiles",
     "Source",

@@ -13,9 +13,9 @@ from torch import Tensor
 
 from zoo import cache
 from zoo.files import atomic, cache_folder, digest, is_intact
-from zoo.graph import Graph, Needs
+from zoo.graph import Graph
 from zoo.notices import recorded, tell
-from zoo.ops import SparseMatrix, lasting
+from zoo.ops import SparseMatrix
 from zoo.ops.dispatch import Array
 from zoo.version import __version__
 
@@ -91,13 +91,3 @@ def _hashable(value: Any) -> list[object]:
     if isinstance(value, Tensor):
         return [tuple(value.shape), value.cpu().contiguous().numpy().reshape(-1).data]
     return [value]
-
-
-def with_prepared(graph: Graph, needs: Needs) -> Graph:
-    """The graph with what a model prepares of it."""
-    if (prepare := needs.prepare) is None:
-        return graph.replace()
-    with lasting():
-        if needs.prepare_key is None:
-            return graph.replace(**prepare(graph))
-        return graph.replace(**cached(lambda: prepare(graph), needs.prepare_key, graph))

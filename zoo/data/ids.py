@@ -1,6 +1,6 @@
 """The user's own names for the nodes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,9 @@ import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
-TEXT = pa.large_string()
+from zoo.tables import identifiers
+from zoo.tables.cells import TEXT
+from zoo.tables.table import Dialect
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Ids:
 
     @staticmethod
     def counting(count: int) -> "Ids":
-        return Ids({"": pa.array(np.arange(count)).cast(TEXT)})
+        return Ids({"": identifiers.counting(count)})
 
     def __len__(self) -> int:
         return sum(map(len, self.by_type.values()))
@@ -96,3 +98,10 @@ def unpack_text(offsets: Tensor, data: Tensor) -> pa.Array:
     text = pa.LargeStringArray.from_buffers(len(offsets) - 1, *buffers)
     text.validate(full=True)
     return pc.if_else(pc.equal(text, ""), None, text)
+
+
+def as_in_training(dialect: Dialect, fitted: dict[str, Any]) -> Dialect:
+    """A run of 0.1.0 may have ids that are now spelt otherwise. It must still find its nodes."""
+    ids = Ids.unpack(fitted["ids"]).text if fitted.get("ids") else None
+    is_old = ids is not None and not identifiers.canonical(ids).equals(ids)
+    return replace(dialect, exact_ids=is_old)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from zoo.data.base import Target
+from zoo.data.stages import Target
 from zoo.errors import UserError
 from zoo.graph import LabelKind
 
@@ -23,6 +23,11 @@ class Labels:
     @property
     def known(self) -> Tensor:
         return self.values >= 0 if self.kind == "class" else ~self.values.isnan().all(1)
+
+    @property
+    def strata(self) -> Tensor:
+        """What a split keeps in balance."""
+        return self.values if self.kind == "class" else torch.zeros(len(self.values))
 
     def refuse_blank(self) -> None:
         if not self.known.any():

@@ -1,8 +1,11 @@
 """Which part of a graph a stage may see."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from torch import Tensor
+
+from zoo.graph import Graph
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,3 +25,5 @@ class View:
 
 
 WHOLE = View()
+
+GraphAt = Callable[[View], Graph]

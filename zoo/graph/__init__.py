@@ -1,7 +1,7 @@
 """The graph, what is known of it, and the structure derived from it."""
 
 from zoo.graph.graph import Graph, batchwise, hosted, structural
-from zoo.graph.info import GraphInfo, LabelKind, Needs, NegativeKind, PairNeeds
+from zoo.graph.info import GraphInfo, LabelKind, Needs, PairNeeds
 from zoo.graph.neighbourhood import neighbourhood
 from zoo.graph.structure import (
     adjacency,
@@ -19,7 +19,6 @@ __all__ = [
     "GraphInfo",
     "LabelKind",
     "Needs",
-    "NegativeKind",
     "PairNeeds",
     "adjacency",
     "batchwise",

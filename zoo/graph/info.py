@@ -9,7 +9,6 @@ from torch import Tensor
 from zoo.graph.graph import Graph
 
 LabelKind = Literal["class", "multilabel", "value"]
-NegativeKind = Literal["uniform", "degree", "mixed", "hard"]
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ class PairNeeds:
         max_distance: Up to which it reads the distance between the ends, or 0.
     """
 
-    negatives: NegativeKind = "uniform"
+    negatives: str = "uniform"
     num_negatives: int = 1
     keep_source: bool = False
     remove_targets: bool = True
@@ -106,6 +105,7 @@ class Needs:
         takes_steps: Whether it is an encoder, and not a method.
         node_bytes: About what a training step keeps for each node.
         edge_bytes: The same for each edge.
+        prepares_in_steps: Whether training and scoring call `prepare` on graphs of their own.
     """
 
     hops: int | None = None
@@ -118,3 +118,4 @@ class Needs:
     takes_steps: bool = False
     node_bytes: int = 0
     edge_bytes: int = 0
+    prepares_in_steps: bool = False

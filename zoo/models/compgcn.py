@@ -57,7 +57,7 @@ class CompGCN(Stack):
     uses = frozenset({"edge_weight", "edge_type"})
 
     def __init__(
-        self, composition: Literal["translation", "product"] = "product", **kwargs: Any
+        self, *, composition: Literal["translation", "product"] = "product", **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
         self.composition, self.project_input = composition, True

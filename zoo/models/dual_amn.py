@@ -107,6 +107,7 @@ class DualAMN(Encoder):
 
     def __init__(
         self,
+        *,
         hidden_channels: Size = 128,
         num_layers: Size = 2,
         proxies: Size = 64,

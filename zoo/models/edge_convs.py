@@ -102,7 +102,7 @@ class GENConv(_EdgeStack):
         sharpness: Where it starts: near 0 is the mean, and a large value the max.
     """
 
-    def __init__(self, sharpness: Positive = 1.0, **kwargs: Any) -> None:
+    def __init__(self, *, sharpness: Positive = 1.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.sharpness = sharpness
 
@@ -141,7 +141,7 @@ class MPNN(_EdgeStack):
         shared: Whether all layers have the same weights, as in the paper.
     """
 
-    def __init__(self, bases: Size = 4, shared: bool = True, **kwargs: Any) -> None:
+    def __init__(self, *, bases: Size = 4, shared: bool = True, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.bases, self.shared = bases, shared
 

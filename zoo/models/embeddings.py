@@ -33,6 +33,7 @@ class Embeddings(Encoder):
 
     def __init__(
         self,
+        *,
         hidden_channels: Size = 64,
         spread: Positive = 0.1,
         features: bool = False,
@@ -71,7 +72,7 @@ class LightGCN(Embeddings):
     uses = frozenset({"edge_weight"})
     search_space: ClassVar[SearchSpace] = {"steps": {"low": 1, "high": 4}}
 
-    def __init__(self, steps: Size = 3, **kwargs: Any) -> None:
+    def __init__(self, *, steps: Size = 3, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.hops = self.steps = steps
 

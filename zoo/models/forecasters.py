@@ -76,7 +76,7 @@ class Autoregression(Forecaster):
         ridge: The pull of the weights toward zero, for each window.
     """
 
-    def __init__(self, ridge: NonNegative = 1e-4) -> None:
+    def __init__(self, *, ridge: NonNegative = 1e-4) -> None:
         super().__init__()
         self.ridge = ridge
 

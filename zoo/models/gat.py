@@ -110,6 +110,7 @@ class _Attentive(Stack):
 
     def __init__(
         self,
+        *,
         heads: Size = 8,
         attention_dropout: DropRate = 0.0,
         activation: Activation = "elu",
@@ -133,7 +134,7 @@ class GAT(_Attentive):
             Otherwise, and with jumping knowledge, every layer is a full one and the head follows.
     """
 
-    def __init__(self, classic: bool = True, **kwargs: Any) -> None:
+    def __init__(self, *, classic: bool = True, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.head_is_layer = classic and not self.jumping_knowledge
 

@@ -47,7 +47,7 @@ class GCN(Stack):
             with jumping knowledge, every layer is a full one and the head follows.
     """
 
-    def __init__(self, classic: bool = True, **kwargs: Any) -> None:
+    def __init__(self, *, classic: bool = True, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.head_is_layer = classic and not self.jumping_knowledge
 
@@ -97,6 +97,7 @@ class GCNII(Stack):
 
     def __init__(
         self,
+        *,
         num_layers: Size = 8,
         alpha: Fraction = 0.1,
         theta: Positive = 0.5,

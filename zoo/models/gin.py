@@ -53,6 +53,7 @@ class GIN(Stack):
 
     def __init__(
         self,
+        *,
         train_eps: bool = False,
         norm: Literal["batch", "layer", "pair"] | None = "layer",
         **kwargs: Any,

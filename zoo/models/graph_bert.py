@@ -92,6 +92,7 @@ class GraphBert(Encoder):
 
     def __init__(
         self,
+        *,
         hidden_channels: Size = 64,
         num_layers: Size = 2,
         heads: Size = 2,

@@ -27,7 +27,7 @@ class LabelPropagation(Method):
     inductive = False
     search_space: ClassVar[SearchSpace] = {"alpha": {"low": 0.5, "high": 0.99}}
 
-    def __init__(self, steps: Size = 50, alpha: Fraction = 0.9) -> None:
+    def __init__(self, *, steps: Size = 50, alpha: Fraction = 0.9) -> None:
         super().__init__()
         self.steps, self.alpha = steps, alpha
 

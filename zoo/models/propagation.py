@@ -67,7 +67,7 @@ class SGC(Stack):
         "steps": {"low": 1, "high": 8},
     }
 
-    def __init__(self, steps: Size = 2, input_dropout: DropRate = 0.0) -> None:
+    def __init__(self, *, steps: Size = 2, input_dropout: DropRate = 0.0) -> None:
         super().__init__(num_layers=1, input_dropout=input_dropout)
         self.steps = steps
 
@@ -118,6 +118,7 @@ class APPNP(MLP):
 
     def __init__(
         self,
+        *,
         steps: Size = 10,
         alpha: Fraction = 0.1,
         propagation_dropout: DropRate = 0.0,
@@ -176,7 +177,7 @@ class GRAND(MLP):
     }
 
     def __init__(
-        self, steps: Size = 8, node_dropout: DropRate = 0.5, classic: bool = False, **kwargs: Any
+        self, *, steps: Size = 8, node_dropout: DropRate = 0.5, classic: bool = False, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
         if self.num_layers < 2:

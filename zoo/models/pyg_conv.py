@@ -49,6 +49,7 @@ class PyGConv(Stack):
 
     def __init__(
         self,
+        *,
         conv: str = "GENConv",
         conv_args: dict[str, bool | int | float | str | list[str] | None] | None = None,
         project_input: bool = True,

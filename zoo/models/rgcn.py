@@ -171,6 +171,7 @@ class RGCN(Stack):
 
     def __init__(
         self,
+        *,
         weights: Weights = "full",
         rank: Size = 8,
         rare_below: Count = 50,

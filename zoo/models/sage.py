@@ -71,7 +71,7 @@ class GraphSAGE(Stack):
         "aggr": ["mean", "max"],
     }
 
-    def __init__(self, aggr: Aggregation = "mean", **kwargs: Any) -> None:
+    def __init__(self, *, aggr: Aggregation = "mean", **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.aggr = aggr
         self.order_invariant = aggr != "lstm"

@@ -47,6 +47,7 @@ class SoftMatching(Method):
 
     def __init__(
         self,
+        *,
         rounds: Size = 60,
         temperature: Positive = 0.05,
         slack: NonNegative = 0.34,

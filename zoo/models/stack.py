@@ -64,6 +64,7 @@ class Stack(Encoder):
 
     def __init__(
         self,
+        *,
         hidden_channels: Size = 64,
         num_layers: Size = 2,
         dropout: DropRate = 0.5,

@@ -31,7 +31,7 @@ class TGCN(Encoder):
     signals = True
     search_space: ClassVar[SearchSpace] = {"hidden_channels": [16, 32, 64]}
 
-    def __init__(self, hidden_channels: Size = 32, own: bool = True) -> None:
+    def __init__(self, *, hidden_channels: Size = 32, own: bool = True) -> None:
         super().__init__()
         self.out_channels, self.own = hidden_channels, own
 
@@ -122,6 +122,7 @@ class STDiffusion(Encoder):
 
     def __init__(
         self,
+        *,
         hidden_channels: Size = 32,
         num_layers: Size = 3,
         dropout: DropRate = 0.1,

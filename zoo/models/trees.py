@@ -33,7 +33,7 @@ class BoostedTrees(Method):
 
     targets = frozenset({"nodes", "graphs"})
 
-    def __init__(self, rounds: Size = 100, components: Size = 64) -> None:
+    def __init__(self, *, rounds: Size = 100, components: Size = 64) -> None:
         super().__init__()
         self.rounds, self.components = rounds, components
         self._waiting: list[tuple[Tensor, Tensor]] = []

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import UnionType
-from typing import Any, Literal, NamedTuple, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
 
 from zoo.errors import UserError, unknown
 from zoo.plugins import load_plugin
@@ -198,7 +198,7 @@ def _keeping(key: str, choice: Any) -> Any:
 
 
 def _takes_text(hint: object) -> bool:
-    if get_origin(hint) in (Union, UnionType, Literal):
+    if get_origin(hint) in (Union, UnionType, Literal, Annotated):
         return any(map(_takes_text, get_args(hint)))
     return hint in (str, Path) or type(hint) is str
 

@@ -31,6 +31,7 @@ from zoo.runs.scores import flat_scores
 from zoo.runs.smoothing import Smoothing
 from zoo.runs.tracking import wandb_run
 from zoo.tasks import Task, load
+from zoo.tasks.scoring import direction
 from zoo.version import __version__
 
 _PACKAGES = ("torch", "torch-geometric", "lightning", "numba")
@@ -103,10 +104,9 @@ def run(cli: ZooCLI, **wandb_settings: Any) -> Run:
     if config.out is not None and not in_place:
         refuse_used(config.out)
     # What can be refused is refused before a folder is made.
-    task.attach(data)
-    data.plan(task.needs())
+    problem = task.attach(data)
     progress = Progress(task.monitor, config.patience)
-    for line in data.summary():
+    for line in data.summary(problem):
         tell(line)
     settings = cli.settings()
     folder = config.out = new_folder(
@@ -184,7 +184,7 @@ def _score_best(
         **task.scores,
         **({} if task.positive is None else {"positive": task.positive}),
         "monitor": task.monitor[0],
-        "directions": {name: way for name in task.metric_names() if (way := task.direction(name))},
+        "directions": {name: way for name in task.metrics() if (way := direction(task, name))},
         "seed": cli.config.seed_everything,
         "epochs": len(progress.history),
         "best_epoch": progress.best and progress.best["epoch"],
@@ -192,7 +192,7 @@ def _score_best(
         "parameters": sum(parameter.numel() for parameter in task.parameters()),
         "device": _device(trainer),
         "processes": processes,
-        "data_fingerprint": data.fingerprint,
+        "data_fingerprint": data.problem.examples.fingerprint,
         "versions": {"python": platform.python_version(), "gnn-zoo": __version__}
         | {name: version(name) for name in _PACKAGES},
     }

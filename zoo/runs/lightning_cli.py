@@ -13,11 +13,11 @@ from lightning.pytorch.callbacks import Checkpoint, ProgressBar
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from zoo.data import DataModule
-from zoo.data.loader import processes
+from zoo.data.samplers.loader import processes
 from zoo.errors import UserError, unknown
 from zoo.files import digest
 from zoo.plugins import own_code
-from zoo.registry import Part
+from zoo.registry import Part, chosen_parts
 from zoo.runs.arguments import Option, prepare
 from zoo.tasks import Task
 from zoo.tasks.checkpoint import checkpoint_file
@@ -33,12 +33,39 @@ TRAINER_DEFAULTS = {
 }
 # Options that came after 0.1.0. While unset they are in no hash, so earlier runs are still found.
 _ADDED_OPTIONS = {
-    "Task": ["positive"],
+    "Task": ["positive", "metrics"],
+    "Classifier": ["criterion"],
     "GraphTables": ["edge_format"],
-    "Triples": ["head", "relation", "tail", "node_id"],
+    "Triples": ["head", "relation", "tail", "node_id", "decimal", "day_first"],
     "SignalTables": ["source", "target"],
-    "GraphPair": ["source", "relation", "target", "node_id", "left_id", "right_id"],
+    "GraphPair": [
+        "source",
+        "relation",
+        "target",
+        "node_id",
+        "left_id",
+        "right_id",
+        "decimal",
+        "day_first",
+    ],
+    "Smiles": ["day_first"],
 }
+# A hash follows the order of the options, and in 0.1.0 these stood after those of the files.
+_LATER_OPTIONS = {
+    "GraphTables": ("links", "day_first"),
+    "Smiles": ("descriptors", "decimal"),
+}
+
+
+def _as_first_released(part: Part, given: dict[str, Any]) -> dict[str, Any]:
+    names = [*given]
+    for owner in (cls.__name__ for cls in type(part).__mro__):
+        names = [n for n in names if given[n] is not None or n not in _ADDED_OPTIONS.get(owner, ())]
+        moved, after = _LATER_OPTIONS.get(owner, ("", ""))
+        if moved in names and after in names:
+            names.remove(moved)
+            names.insert(names.index(after) + 1, moved)
+    return {name: given[name] for name in names}
 
 
 def _condensed(message: str, options: Sequence[str]) -> UserError:
@@ -174,12 +201,7 @@ class ZooCLI(LightningCLI):
         """A hash of the settings but for the seed, the plug-ins, and the data, which it loads."""
         settings = self.settings()
         for slot, part in (("model", self.model), ("data", self.datamodule)):
-            given = settings[slot]["init_args"]
-            names = [
-                name for cls in type(part).__mro__ for name in _ADDED_OPTIONS.get(cls.__name__, [])
-            ]
-            for name in [name for name in names if given.get(name, "") is None]:
-                del given[name]
+            settings[slot]["init_args"] = _as_first_released(part, settings[slot]["init_args"])
         files = [Path(file) for file in settings.pop("plugin", [])]
         files += [checkpoint_file(self.model.pretrained)] if self.model.pretrained else []
         del settings["seed_everything"]
@@ -194,6 +216,7 @@ class ZooCLI(LightningCLI):
         """
         models = [self.model, self.model.encoder, self.model.method, self.datamodule]
         owners = [cls for part in models for cls in type(part).__mro__ if issubclass(cls, Part)]
+        owners += [cls for part in models if part is not None for cls in chosen_parts(part)]
         code = own_code(map(Path, self.prepared.plugins), owners)
         inputs = [*code, *self.datamodule.unhashed_tables()]
         return digest(*inputs) if inputs else ""

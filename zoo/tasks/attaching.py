@@ -3,53 +3,83 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from zoo.data.base import DataModule
-from zoo.errors import UserError
+from zoo.data import Problem, Question
+from zoo.data.module import DataModule
+from zoo.errors import UserError, explaining_pyg
 from zoo.graph import GraphInfo
+from zoo.models import Encoder, Method
 from zoo.notices import tell
-from zoo.registry import create, is_spec
+from zoo.registry import create, is_spec, parts
 from zoo.tasks.objectives import Classes
 from zoo.tasks.positive import named_class, usual_positive
-from zoo.tasks.pretrained import Pretrained
+from zoo.tasks.pretrained import Pretrained, freeze
 
 if TYPE_CHECKING:
     from zoo.tasks.base import Task
 
+_NO_OWN_NODES = "Each graph has nodes of its own, so none can have a learned vector."
 _EDGE_INPUTS = {"edge_weight": "weights", "edge_attr": "features", "edge_type": "relation types"}
 
 
-def attach(task: "Task", data: DataModule, labelled: bool) -> None:
-    if task.info is None:
-        _start(task, data)
-    else:
-        info = data.bind(task.units, task.target, task.fitted, task.info.label_names, labelled)
-        _refuse_mismatch(task, task.info, info, data, labelled)
-        if labelled and task.positive is None and _has_two_classes(task):
-            set_positive(task, usual_positive(info.label_names, data.training_labels()))
-    for earlier in task.lineage if labelled else ():
-        data.refuse_leak(earlier)
-
-
-def _start(task: "Task", data: DataModule) -> None:
+def started(task: "Task", data: DataModule) -> Problem:
+    """Pose the problem, and build the task for it."""
     start = Pretrained(task.pretrained) if task.pretrained else None
-    info = data.bind(task.units, task.target, start.record["fitted"] if start else None)
-    task.fitted, task.data_spec = data.fitted, data.spec
+    fitted = start.record["fitted"] if start else None
+    problem = data.prepare(Question(task.units, task.target), fitted)
+    info = problem.info
     if start:
         start.encoder(task.encoder)
-        _refuse_mismatch(task, start.info, info, data, labels=False)
+        _refuse_mismatch(task, start.info, problem, labels=False)
         # Which relations are rare decides the shapes of the weights.
-        info = replace(info, relation_counts=start.info.relation_counts)
+        info, problem = replace(info, relation_counts=start.info.relation_counts), problem.adopted()
+    task.fitted, task.data_spec = problem.fitted, data.spec
     _take_defaults(task, info)
-    task.build(info)
-    task.fit_labels(labels := data.training_labels())
+    build(task, info)
+    if (labels := problem.training_labels()) is not None:
+        task.fit_labels(labels)
     set_positive(task, usual_positive(info.label_names, labels) if _has_two_classes(task) else None)
     if start:
         task.model.load_state_dict(start.weights)
         task.lineage = start.record["lineage"]
-        data.adopt_fitted()
     unread = info.edge_inputs - task.model.uses - task.edge_inputs(info)
     if ignored := [_EDGE_INPUTS[name] for name in sorted(unread)]:
         tell(f"{type(task.model).__name__} does not use the edges' {' or '.join(ignored)}.")
+    return problem
+
+
+def suited(task: "Task", data: DataModule, labelled: bool) -> Problem:
+    """The problem for a task that is built, with its own transforms."""
+    assert task.info is not None
+    question = Question(task.units, task.target, task.info.label_names, labelled)
+    _refuse_mismatch(task, task.info, problem := data.prepare(question, task.fitted), labelled)
+    if labelled and task.positive is None and _has_two_classes(task):
+        set_positive(task, usual_positive(task.info.label_names, problem.training_labels()))
+    return problem
+
+
+def build(task: "Task", info: GraphInfo) -> None:
+    """Make its layers."""
+    model, name = task.model, type(task.model).__name__
+    if isinstance(model, Encoder) and not (model.inductive or info.num_nodes):
+        raise UserError(_NO_OWN_NODES)
+    with explaining_pyg():
+        model.build(info)
+    target = "typed links" if task.units == "links" and len(info.link_types) > 1 else task.units
+    if isinstance(model, Method):
+        if target not in model.targets:
+            able = [name for name, cls in parts("method").items() if target in cls.targets]  # type: ignore[attr-defined]
+            raise UserError(f"{name} cannot predict {target}. These can: {', '.join(able)}.")
+    elif not hasattr(model, "out_channels"):
+        raise UserError(f"{name} must set self.out_channels.")
+    elif task.trainable_layers is not None:
+        task.frozen_norms = freeze(model, task.trainable_layers)
+    if not (model.inductive or info.num_nodes):
+        raise UserError(_NO_OWN_NODES)
+    task.build_head(info)
+    if task.automatic_optimization and not any(p.requires_grad for p in task.parameters()):
+        raise UserError(f"{name} has no weights to train in this task.")
+    task.info = info
+    task.metrics()
 
 
 def set_positive(task: "Task", usual: str | None) -> None:
@@ -78,12 +108,11 @@ def _take_defaults(task: "Task", info: GraphInfo) -> None:
             setattr(task, name, task.arguments[name])
 
 
-def _refuse_mismatch(
-    task: "Task", built: GraphInfo, given: GraphInfo, data: DataModule, labels: bool
-) -> None:
+def _refuse_mismatch(task: "Task", built: GraphInfo, problem: Problem, labels: bool) -> None:
     # Weights from another task are a pretrained encoder's, whose head is left behind.
     model, same_task = task.model, built is task.info
-    if not (model.inductive or data.has_fitted_nodes() or (task.accepts_new_nodes() and same_task)):
+    is_general = model.inductive or (task.accepts_new_nodes and same_task)
+    if not (is_general or problem.transforms.knows_nodes(problem.examples.source)):
         remedy = (
             "Train it again with --model.encoder.id_embeddings false."
             if model.arguments.get("id_embeddings")
@@ -100,5 +129,5 @@ def _refuse_mismatch(
     names += ["horizon", "forecast_channels"] * same_task
     names += ["link_types"] * (same_task and len(built.link_types) > 1)
     for name in names:
-        if (before := getattr(built, name)) != (now := getattr(given, name)):
+        if (before := getattr(built, name)) != (now := getattr(problem.info, name)):
             raise UserError(f"{name}: the model was trained on {before}, but this has {now}.")

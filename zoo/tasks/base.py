@@ -1,31 +1,35 @@
 """What every task shares: building, training, scoring and saving."""
 
-import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
+import pyarrow as pa
 import torch
 from lightning import LightningModule, Trainer
 from torch import Tensor, nn
 
-from zoo.data.base import DataModule, Fitted, Target
-from zoo.errors import UserError, explaining_pyg, unknown
+from zoo.data import Problem
+from zoo.data.module import DataModule
+from zoo.data.stages import Fitted, Target
+from zoo.errors import UserError
 from zoo.graph import Graph, GraphInfo, Needs
 from zoo.models import Encoder, Method
 from zoo.ops import on_host, send
 from zoo.options import Count, DropRate, Fraction, NonNegative, Positive, SearchSpace
-from zoo.registry import Part, Spec, create, inherited, parts
-from zoo.tasks.attaching import attach, set_positive
+from zoo.registry import Part, Spec, create, small_parts
+from zoo.tables.options import listed
+from zoo.tasks.attaching import build, set_positive, started, suited
 from zoo.tasks.checkpoint import FORMAT, read_checkpoint
-from zoo.tasks.divergence import diverged
-from zoo.tasks.gathering import gathered
-from zoo.tasks.metrics import Direction, direction_of
+from zoo.tasks.divergence import diverged, finite_outputs
+from zoo.tasks.metrics import Direction, MetricName
 from zoo.tasks.objectives import Objective
-from zoo.tasks.optimization import Optimizer, Schedule, make_optimizer, rate_factor, tell_of_skips
-from zoo.tasks.pretrained import Pretrained, freeze
+from zoo.tasks.optimization import Optimizer, Schedule, optimizers, tell_of_skips
+from zoo.tasks.predicting import Passes, Request, Vectors
+from zoo.tasks.pretrained import Pretrained
+from zoo.tasks.scoring import monitored, score_stage
 
 
 class Task(Part, LightningModule):
@@ -50,6 +54,7 @@ class Task(Part, LightningModule):
         embedding_lr: The learning rate of nodes' and relations' vectors, if not the encoder's.
         positive: Of two classes, the one that `ap` is for. By default `1`, `true` or `yes` where
             the classes are such a pair, and otherwise the rarer one in training.
+        metrics: Registered metrics to report beside the task's own, such as `hits@50`.
     """
 
     kind = "task"
@@ -66,11 +71,16 @@ class Task(Part, LightningModule):
     }
     # For a task's own metrics, as an objective has them for its.
     directions: ClassVar[dict[str, Direction]] = {}
+    # Whether its data gives `trained_id`, so that learned vectors can serve a grown graph.
+    accepts_new_nodes = False
+    # Whether links are held out, which pretraining must then hide too.
+    holds_out_links = False
     objective: Objective
 
     def __init__(
         self,
         encoder: Encoder | None = None,
+        *,
         method: Method | None = None,
         lr: Positive = 0.01,
         encoder_lr: Positive | None = None,
@@ -85,6 +95,7 @@ class Task(Part, LightningModule):
         trainable_layers: Count | None = None,
         embedding_lr: Positive | None = None,
         positive: str | int | bool | None = None,
+        metrics: list[MetricName] | MetricName | None = None,
     ) -> None:
         super().__init__()
         if method is not None and (encoder is not None or pretrained):
@@ -111,21 +122,16 @@ class Task(Part, LightningModule):
         # The supervised units of every run that has shaped these weights.
         self.lineage: list[dict[str, Any]] = []
         self.scores: dict[str, dict[str, float]] = {}
-        # Whether `Trainer.predict` gives the encoder's vectors.
-        self.predicts_vectors = False
         # Once it is built for two classes, the name of the positive one.
         self.positive: str | None = None
-        self._monitor, self.asked_positive = monitor, positive
-        self._frozen_norms: list[nn.Module] = []
+        self._monitor, self.asked_positive = monitor and monitor.removeprefix("val/"), positive
+        self._metrics: list[str] = listed(metrics)
+        self.frozen_norms: list[nn.Module] = []
         self._evaluated: list[Any] = []
 
     def defaults(self, info: GraphInfo) -> dict[str, Any]:
         """Values that suit this data, for the arguments that are None."""
         return {}
-
-    def method_target(self, info: GraphInfo) -> str:
-        """What a method must list among its `targets`."""
-        return self.units
 
     def edge_inputs(self, info: GraphInfo) -> set[str]:
         """What the task itself reads of the edges, under the names that `Encoder.uses` lists."""
@@ -157,26 +163,34 @@ class Task(Part, LightningModule):
         """What a method is fitted on."""
         return self.objective.answers(batch.y)
 
-    def batch_size(self, batch: Graph) -> int:
-        return len(batch.y)
+    def metrics(self) -> dict[str, Callable[..., Any]]:
+        """Functions of what `collect` gives. The first is the one to select by."""
+        own = self.objective.metrics() | {"loss": self.objective.loss}
+        return own | {name: self.objective.metric(name) for name in self.more_metrics(own)}
 
-    def metric_names(self) -> list[str]:
-        """The first is the one to select by."""
-        return [*self.objective.metrics(), "loss"]
+    def more_metrics(self, own: Collection[str]) -> list[str]:
+        """The registered ones that the user has named, beside a task's own."""
+        is_registered = str(self._monitor).partition("@")[0] in small_parts("metric")
+        named = [*self._metrics, *[str(self._monitor)] * is_registered]
+        return [name for name in named if name not in own]
 
     def evaluate(self, batch: Graph) -> Any:
-        """What `measure` needs of a batch."""
-        return self._finite_outputs(batch), on_host(batch.y)
+        """What the metrics need of a batch."""
+        return finite_outputs(self, batch), on_host(batch.y)
 
-    def measure(self, evaluated: list[Any], names: Collection[str]) -> dict[str, float]:
-        """These metrics, over all of a stage's batches."""
+    def collect(self, evaluated: list[Any]) -> tuple[Any, ...]:
+        """The metrics' arguments, from all of a stage's batches."""
         out, labels = (torch.cat(column) for column in zip(*evaluated, strict=True))
-        metrics = self.objective.metrics() | {"loss": self.objective.loss}
-        return {name: float(metrics[name](out, send(labels, out.device))) for name in names}
+        return out, send(labels, out.device)
 
-    def accepts_new_nodes(self) -> bool:
-        """Whether its data gives `trained_id`, so that learned vectors can serve a grown graph."""
-        return False
+    def predictions(self, passes: Passes, request: Request) -> Iterator[pa.Table]:
+        """The table of `zoo predict`, in pieces."""
+        return passes.tables(passes.select(request))
+
+    def embeddings(self, passes: Passes, request: Request) -> Vectors:
+        """What `zoo embed` writes."""
+        rows = passes.select(request)
+        return passes.examples.names(rows), passes.joined(rows, vectors=True)
 
     def finish(self, data: DataModule, make_trainer: Callable[..., Trainer]) -> bool:
         """Go on from the best weights, between validation and the test. Tells if they changed."""
@@ -207,76 +221,40 @@ class Task(Part, LightningModule):
         return self.encoder
 
     @property
-    def monitored(self) -> str:
-        """The validation metric to select by. Known once built."""
-        known = self.metric_names()
-        name = (self._monitor or known[0]).removeprefix("val/")
-        if name not in known:
-            raise unknown("metric to monitor", name, known)
-        return name
-
-    @property
     def monitor(self) -> tuple[str, Direction]:
-        """That metric as it is logged, and its direction."""
-        if (direction := self.direction(name := self.monitored)) not in ("min", "max"):
-            raise UserError(
-                f"Nothing says whether a low or a high {name} is better. In the task or its "
-                f'objective, declare directions = {{"{name}": "min"}}, or "max".'
-            )
-        return f"val/{name}", direction
-
-    def direction(self, metric: str) -> Direction | None:
-        owners = (type(getattr(self, "objective", None)), type(self))
-        own = {name: way for cls in owners for name, way in inherited(cls, "directions").items()}
-        return direction_of(metric, own)
-
-    def build(self, info: GraphInfo) -> None:
-        with explaining_pyg():
-            self.model.build(info)
-        if (
-            self.method is not None
-            and (target := self.method_target(info)) not in self.method.targets
-        ):
-            able = [name for name, cls in parts("method").items() if target in cls.targets]  # type: ignore[attr-defined]
-            name = type(self.method).__name__
-            raise UserError(f"{name} cannot predict {target}. These can: {', '.join(able)}.")
-        if self.encoder is not None:
-            if not hasattr(self.encoder, "out_channels"):
-                raise UserError(f"{type(self.encoder).__name__} must set self.out_channels.")
-            if self.trainable_layers is not None:
-                self._frozen_norms = freeze(self.encoder, self.trainable_layers)
-        self.build_head(info)
-        if self.automatic_optimization and not any(p.requires_grad for p in self.parameters()):
-            raise UserError(f"{type(self.encoder).__name__} has no weights to train in this task.")
-        self.info = info
+        """The validation metric to select by, as it is logged, and its direction."""
+        return monitored(self, self._monitor)
 
     def setup(self, stage: str) -> None:
         data = getattr(self.trainer, "datamodule", None)
         if not isinstance(data, DataModule):
             raise UserError("Give the Trainer one of zoo's data modules, as `datamodule=`.")
-        self.attach(data, labelled=stage != "predict")
-        data.plan(self.needs())
+        problem = self.attach(data, labelled=stage != "predict")
         if stage == "fit":
-            self.lineage.append(data.supervised())
+            self.lineage.append(problem.examples.record())
             self.data_spec = data.spec
 
-    def attach(self, data: DataModule, labelled: bool = True) -> None:
-        """Build for this data, or, once built, check that it suits."""
-        attach(self, data, labelled)
+    def attach(self, data: DataModule, labelled: bool = True) -> Problem:
+        """Build for this data or, once built, check that it suits; and have it serve batches."""
+        problem = started(self, data) if self.info is None else suited(self, data, labelled)
+        for earlier in self.lineage if labelled else ():
+            problem.examples.refuse_leak(earlier)
+        data.serve(problem, self.needs())
+        return problem
 
     def training_step(self, batch: Graph, batch_idx: int) -> Tensor | None:
         if self.method is not None:
             self.method.fit(batch, self.answers(batch))
             self.trainer.should_stop = self.trainer.is_last_batch
             return None
-        for norm in self._frozen_norms:
+        for norm in self.frozen_norms:
             norm.eval()
         loss = self.loss(batch)
         # Reading the loss makes the host wait for a GPU. Weights that have gone wrong stay so.
         is_checked = loss.is_cpu or self.trainer.is_last_batch or batch_idx % 50 == 49
         if is_checked and not loss.isfinite():
             raise diverged(self, partial(self.loss, batch), self.current_epoch)
-        size = self.batch_size(batch)
+        size = _size_of(batch)
         self.log("train/loss", loss, on_step=False, on_epoch=True, batch_size=size, sync_dist=True)
         return loss
 
@@ -293,71 +271,17 @@ class Task(Part, LightningModule):
 
     def predict_step(self, batch: Graph, batch_idx: int) -> Tensor:
         """Probabilities, or values in the user's units, for the batch's targets."""
-        if self.predicts_vectors:
-            return self.embed(batch)
-        return self.objective.predict(self._finite_outputs(batch))
-
-    def _finite_outputs(self, batch: Graph) -> Tensor:
-        out: Tensor = self(batch)
-        if not out.isfinite().all():
-            raise diverged(self, partial(self, batch), self.current_epoch)
-        return out
+        return self.objective.predict(finite_outputs(self, batch))
 
     def on_validation_epoch_end(self) -> None:
         if self.method is None or not self.trainer.sanity_checking:
-            self._score("val")
+            evaluated, self._evaluated = self._evaluated, []
+            score_stage(self, evaluated)
 
-    def on_test_epoch_end(self) -> None:
-        self._score("test")
-
-    def _score(self, stage: str) -> None:
-        evaluated, self._evaluated, names = self._evaluated, [], self.metric_names()
-        monitored, fitting = self.monitored, self.trainer.state.fn == "fit"
-        if fitting:
-            # Between epochs, only the curves that a user follows are worth their time.
-            names = [name for name in names if name in (names[0], monitored, "loss")]
-        evaluated = gathered(evaluated, self.trainer)
-        scores = self.measure(evaluated, names) if self.trainer.is_global_zero else {}
-        scores = self.trainer.strategy.broadcast(scores)
-        if fitting and not self.trainer.sanity_checking and math.isnan(scores[monitored]):
-            raise UserError(
-                f"{monitored} is undefined: the validation labels are all alike. "
-                "Use another split, or --model.monitor loss."
-            )
-        self.scores[stage] = {name: x for name, x in scores.items() if not math.isnan(x)}
-        for name, score in self.scores[stage].items():
-            self.log(f"{stage}/{name}", score, batch_size=1, sync_dist=True, reduce_fx="max")
-
-    def new_optimizer(self, share: float = 1.0) -> torch.optim.Optimizer:
-        encoder = self.require_encoder()
-        rates: dict[Tensor, float] = dict.fromkeys(encoder.parameters(), self.encoder_lr or self.lr)
-        if self.embedding_lr:
-            rates |= dict.fromkeys(encoder.embeddings(), self.embedding_lr)
-        decays = encoder.weight_decays()
-        settings = {
-            p: (share * rates.get(p, self.lr), decays.get(p, self.weight_decay))
-            for p in self.parameters()
-            if p.requires_grad
-        }
-        # Lightning cannot clip the gradients of a fused optimizer in mixed precision.
-        return make_optimizer(self.optimizer, settings, not self.trainer.gradient_clip_val)
+    on_test_epoch_end = on_validation_epoch_end
 
     def configure_optimizers(self) -> Any:
-        if self.encoder is None:
-            return []
-        optimizer = self.new_optimizer()
-        if self.schedule == "constant" and not self.warmup:
-            return optimizer
-        steps = self.trainer.estimated_stepping_batches
-        if not 0 < steps < math.inf:
-            raise UserError("A schedule or a warm-up needs an end. Set --trainer.max_epochs.")
-        scheduler = torch.optim.lr_scheduler.LambdaLR(
-            optimizer, lambda step: rate_factor(step, int(steps), self.schedule, self.warmup)
-        )
-        return {
-            "optimizer": optimizer,
-            "lr_scheduler": {"scheduler": scheduler, "interval": "step"},
-        }
+        return optimizers(self) if self.automatic_optimization else []
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         assert self.info is not None
@@ -375,7 +299,7 @@ class Task(Part, LightningModule):
         record = checkpoint["zoo"]
         info = GraphInfo(**record["info"])
         if self.info is None:
-            self.build(info)
+            build(self, info)
         self.info, self.fitted = info, record["fitted"]
         self.data_spec, self.lineage = record["data"], record["lineage"]
         set_positive(self, record["positive"])
@@ -388,6 +312,14 @@ class Task(Part, LightningModule):
         if not isinstance(task := load(checkpoint_path), cls):
             raise UserError(f"{checkpoint_path} holds a {type(task).__name__}.")
         return task
+
+
+def _size_of(batch: Graph) -> int:
+    """How many examples it is about."""
+    if batch.y is not None:
+        return len(batch.y)
+    name = next(name for name in ("answer_index", "pair_index", "target_index") if name in batch)
+    return int(batch[name].size(-1))
 
 
 def load(path: str | Path) -> Task:

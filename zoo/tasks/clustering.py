@@ -1,6 +1,6 @@
 """Grouping nodes with no labels."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import torch
@@ -14,7 +14,7 @@ from zoo.ops import rows_of
 from zoo.options import SearchSpace, Size
 from zoo.registry import Spec, register
 from zoo.tasks.node import NodeTask
-from zoo.tasks.objectives import Objective
+from zoo.tasks.objectives import Measure, Objective
 
 # k-means is fitted on a random sample of so many nodes.
 _MOST_NODES = 100_000
@@ -22,6 +22,22 @@ _MOST_NODES = 100_000
 
 class Clusters(Objective):
     """An output is the squared distance to each centre."""
+
+    def __init__(self, width: int, has_classes: bool) -> None:
+        super().__init__(width)
+        self.has_classes = has_classes
+
+    def loss(self, out: Tensor, labels: Tensor) -> Tensor:
+        return out.amin(1).mean()
+
+    def metrics(self) -> dict[str, Measure]:
+        from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
+
+        def of(score: Any) -> Measure:
+            return lambda out, y: float(score(y.cpu(), out.argmin(1).cpu()))
+
+        scores = {"nmi": of(normalized_mutual_info_score), "ari": of(adjusted_rand_score)}
+        return scores if self.has_classes else {}
 
     def predict(self, out: Tensor) -> Tensor:
         return out
@@ -57,7 +73,7 @@ class NodeClustering(NodeTask):
         assert self.encoder is not None
         if not (count := self.num_clusters or info.num_classes):
             raise UserError("The nodes have no classes to count. Give --model.num_clusters.")
-        self.objective = Clusters(count)
+        self.objective = Clusters(count, bool(info.label_names))
         self.register_buffer("centres", torch.zeros(count, self.encoder.out_channels))
 
     def fit_labels(self, labels: Tensor) -> None:
@@ -65,9 +81,6 @@ class NodeClustering(NodeTask):
             raise UserError(f"{len(labels)} nodes cannot form {len(self.centres)} clusters.")
         if not self.pretrained and next(self.model.parameters(), None) is not None:
             tell("The encoder's weights are random. Give --model.pretrained for trained ones.")
-
-    def configure_optimizers(self) -> Any:
-        return []
 
     def forward(self, batch: Graph) -> Tensor:
         with torch.autocast(self.device.type, enabled=False):
@@ -87,21 +100,6 @@ class NodeClustering(NodeTask):
                 torch.from_numpy(means.fit(torch.cat(self._sample)).cluster_centers_)
             )
             self._sample, self.trainer.should_stop = [], True
-
-    def metric_names(self) -> list[str]:
-        assert self.info is not None
-        return ["nmi", "ari", "loss"] if self.info.label_names else ["loss"]
-
-    def measure(self, evaluated: list[Any], names: Collection[str]) -> dict[str, float]:
-        from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
-
-        out, labels = (torch.cat(column).cpu() for column in zip(*evaluated, strict=True))
-        squared, cluster = out.min(1)
-        scores = {"nmi": normalized_mutual_info_score, "ari": adjusted_rand_score}
-        return {
-            name: float(squared.mean() if name == "loss" else scores[name](labels, cluster))
-            for name in names
-        }
 
     def _directions(self, batch: Graph) -> Tensor:
         return F.normalize(self.embed(batch))

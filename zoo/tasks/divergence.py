@@ -5,9 +5,18 @@ from functools import partial
 from typing import Any
 
 import torch
+from lightning import LightningModule
 from torch import Tensor, nn
 
 from zoo.errors import UserError
+from zoo.graph import Graph
+
+
+def finite_outputs(task: LightningModule, batch: Graph) -> Tensor:
+    out: Tensor = task(batch)
+    if not out.isfinite().all():
+        raise diverged(task, partial(task, batch), task.current_epoch)
+    return out
 
 
 def diverged(model: nn.Module, rerun: Callable[[], object], epoch: int) -> UserError:

@@ -1,22 +1,25 @@
 """Tasks that predict something of each graph, or of each sample of signals on one."""
 
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
+import pyarrow as pa
 import torch
 from torch import Tensor, nn
 
 from zoo import ops
-from zoo.errors import UserError
 from zoo.graph import Graph, GraphInfo
 from zoo.graph.samples import tiled
 from zoo.models import Linear
 from zoo.ops.dispatch import widened
 from zoo.options import DropRate, NonNegative, Positive, SearchSpace, Size
-from zoo.registry import register
+from zoo.registry import register, small_part
 from zoo.tasks.base import Task
 from zoo.tasks.labelled import Classifier, Regressor
+from zoo.tasks.nearest import nearest_labelled
 from zoo.tasks.optimization import Schedule
-from zoo.tasks.readouts import ReadoutName, make_readout
+from zoo.tasks.predicting import Passes, Request, Vectors
+from zoo.tasks.readouts import ReadoutName
 from zoo.tasks.signals import sample_vectors
 
 # A deep network learns so few by heart, unless their edges have features to go on, as bonds do.
@@ -74,16 +77,11 @@ class GraphTask(Task):
             name, readout, shape = "GIN", "sum", _DEEP
         return {"encoder": {"class_path": name, "init_args": shape}, "readout": readout}
 
-    def build(self, info: GraphInfo) -> None:
-        if self.encoder is not None and not self.encoder.inductive and not info.num_nodes:
-            raise UserError("Each graph has nodes of its own, so none can have a learned vector.")
-        super().build(info)
-
     def build_head(self, info: GraphInfo) -> None:
         self.objective = self.make_objective(info)
         if self.encoder is not None:
             width = self.encoder.out_channels
-            self.pool = make_readout(self.arguments["readout"], width, self.readout_size)
+            self.pool = small_part("readout", self.arguments["readout"])(width, self.readout_size)
             hidden = min(max(width, 32), 128)
             self.hidden = Linear(self.pool.out_channels, hidden)
             self.head = Linear(hidden, self.objective.width)
@@ -105,6 +103,23 @@ class GraphTask(Task):
         pooled = self._pooled(batch)[0]
         return widened(self.hidden(pooled))
 
+    def predictions(self, passes: Passes, request: Request) -> Iterator[pa.Table]:
+        """A graph that could not be read keeps its row, with blanks."""
+        rows = passes.select(request)
+        readable = passes.examples.is_readable(rows)
+        columns = self.objective.columns(passes.joined(rows[readable]), passes.info.label_names)
+        columns |= nearest_labelled(passes, rows[readable], request.nearest)
+        places = pa.array((readable.cumsum(0) - 1).numpy(), mask=~readable.numpy())
+        found = dict(zip(columns, pa.table(columns).take(places).columns, strict=True))
+        yield passes.table(rows, found)
+
+    def embeddings(self, passes: Passes, request: Request) -> Vectors:
+        """A graph that could not be read has no vector."""
+        rows = passes.select(request)
+        rows = rows[passes.examples.is_readable(rows)]
+        names = passes.examples.names(rows) | nearest_labelled(passes, rows, request.nearest)
+        return names, passes.joined(rows, vectors=True)
+
     def _pooled(self, batch: Graph) -> tuple[Tensor, Tensor | float]:
         encoder = self.require_encoder()
         if "num_samples" in batch:
@@ -115,8 +130,8 @@ class GraphTask(Task):
             h = encoder(batch)
         # A sum over a large graph can overflow 16 bits.
         with torch.autocast(h.device.type, enabled=False):
-            pooled: tuple[Tensor, Tensor | float] = self.pool(batch, h.to(self.dtype))
-        return pooled
+            pooled = self.pool(batch, h.to(self.dtype))
+        return (pooled, 0.0) if isinstance(pooled, Tensor) else pooled
 
     def _outputs(self, pooled: Tensor) -> Tensor:
         with torch.autocast(pooled.device.type, enabled=False):

@@ -1,8 +1,9 @@
 """Pretraining Graph-Bert with no labels."""
 
-from collections.abc import Collection
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, ClassVar, Literal
+from operator import itemgetter
+from typing import Any, ClassVar, Literal, NoReturn
 
 import torch
 from torch import Tensor, nn
@@ -17,8 +18,11 @@ from zoo.ops.dispatch import widened
 from zoo.options import DropRate, NonNegative, Positive, SearchSpace
 from zoo.registry import Spec, register
 from zoo.tasks.base import Task
+from zoo.tasks.divergence import finite_outputs
 from zoo.tasks.masking import Masked, mask
+from zoo.tasks.metrics import metric_for
 from zoo.tasks.optimization import Optimizer, Schedule
+from zoo.tasks.predicting import Passes, Request
 from zoo.tasks.reconstruction import Reconstruction
 
 
@@ -91,10 +95,7 @@ class GraphBertPretraining(Task):
         return self.encoder
 
     def needs(self) -> Needs:
-        needs = super().needs()
-        return (
-            replace(needs, prepare=None) if self.is_masked and not self.predicts_vectors else needs
-        )
+        return replace(super().needs(), prepares_in_steps=self.is_masked)
 
     def build_head(self, info: GraphInfo) -> None:
         width = self.bert.out_channels
@@ -124,18 +125,20 @@ class GraphBertPretraining(Task):
     def loss(self, batch: Graph) -> Tensor:
         return self._means(self(batch))[0]
 
-    def batch_size(self, batch: Graph) -> int:
-        return len(batch.target_index)
-
-    def metric_names(self) -> list[str]:
-        return ["loss", "feature_loss", "structure_loss"]
+    def metrics(self) -> dict[str, Callable[..., Any]]:
+        own = {
+            name: itemgetter(n) for n, name in enumerate(("loss", "feature_loss", "structure_loss"))
+        }
+        return own | {name: metric_for(name)[1] for name in self.more_metrics(own)}
 
     def evaluate(self, batch: Graph) -> Tensor:
-        return self._finite_outputs(batch)
+        return finite_outputs(self, batch)
 
-    def measure(self, evaluated: list[Any], names: Collection[str]) -> dict[str, float]:
-        means = self._means(torch.stack(evaluated).sum(0))
-        return {name: float(x) for name, x in zip(self.metric_names(), means, strict=True)}
+    def collect(self, evaluated: list[Any]) -> tuple[Any, ...]:
+        return (self._means(torch.stack(evaluated).sum(0)),)
+
+    def predictions(self, passes: Passes, request: Request) -> NoReturn:
+        raise UserError("Pretraining predicts nothing. Use zoo embed, or --model.pretrained.")
 
     def predict_step(self, batch: Graph, batch_idx: int) -> Tensor:
         return self.embed(batch)

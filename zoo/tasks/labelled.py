@@ -1,21 +1,36 @@
 """The two kinds of label, for any unit that can have one."""
 
-from typing import Any, Literal
+from typing import Any
 
 from zoo.errors import UserError
 from zoo.graph import GraphInfo
 from zoo.tasks.base import Task
+from zoo.tasks.losses import LossName
 from zoo.tasks.objectives import Classes, MultiLabel, Objective, Values
 
 
 class Classifier(Task):
+    """Learns classes.
+
+    Args:
+        criterion: The loss. By default `cross_entropy`.
+    """
+
     target = "classes"
+
+    def __init__(self, *, criterion: LossName | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if criterion not in (None, "cross_entropy") and (
+            self.label_smoothing or self.class_weights
+        ):
+            raise UserError("label_smoothing and class_weights are options of cross_entropy.")
+        self.criterion = criterion
 
     def make_objective(self, info: GraphInfo) -> Objective:
         if info.num_classes < 2:
             raise UserError(f"Every label is {info.label_names[0]!r}. Two classes are needed.")
         objective = Classes if info.label_kind == "class" else MultiLabel
-        return objective(info.num_classes, self.label_smoothing, self.class_weights)
+        return objective(info.num_classes, self.label_smoothing, self.class_weights, self.criterion)
 
 
 class Regressor(Task):
@@ -31,7 +46,7 @@ class Regressor(Task):
     def __init__(
         self,
         *,
-        criterion: Literal["mse", "mae", "huber"] = "mse",
+        criterion: LossName = "mse",
         log_targets: bool = False,
         **kwargs: Any,
     ) -> None:

@@ -1,8 +1,10 @@
 """Tasks that predict something of each node."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, ClassVar
 
+import pyarrow as pa
 import torch
 from torch import Tensor
 
@@ -16,6 +18,7 @@ from zoo.registry import Spec, register
 from zoo.tasks.base import Task
 from zoo.tasks.labelled import Classifier, Regressor
 from zoo.tasks.objectives import Objective
+from zoo.tasks.predicting import Passes, Request
 
 _DRAWS = 8
 # For consistency, an encoder that computes only chosen nodes gets so many random ones a step.
@@ -53,6 +56,15 @@ class NodeTask(Task):
 
     def embed(self, batch: Graph) -> Tensor:
         return widened(self.require_encoder().rows(batch, batch.target_index))
+
+    def predictions(self, passes: Passes, request: Request) -> Iterator[pa.Table]:
+        rows, ids = passes.select(request), passes.examples.source.ids
+        # A model says nothing of use about a type of node for which it saw no labels.
+        if self.units == "nodes" and self.lineage and ids is not None and len(ids.by_type) > 1:
+            rows = rows[torch.isin(ids.types[rows], self.lineage[-1]["types"])]
+        if not len(rows):
+            raise UserError(f"--select {request.select} leaves no node of a type that has labels.")
+        return passes.tables(rows)
 
     def _outputs(self, batch: Graph, nodes: Tensor | None) -> Tensor:
         return widened(self.require_encoder().rows(batch, nodes, self.head))

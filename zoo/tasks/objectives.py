@@ -11,9 +11,10 @@ from torch.nn import functional as F
 from zoo.errors import UserError
 from zoo.ops import precise, send
 from zoo.ops.dispatch import Array
-from zoo.tasks import metrics
+from zoo.tasks.losses import make_loss
+from zoo.tasks.metrics import Direction, metric_for
 
-Metric = Callable[[Tensor, Tensor], Tensor]
+Measure = Callable[[Tensor, Tensor], Tensor | float]
 ClassWeights = Literal["balanced"] | list[float] | None
 
 
@@ -21,10 +22,12 @@ class Objective(nn.Module):
     """Relates outputs of `width` columns to labels.
 
     Attributes:
-        directions: For each metric that is not built in, whether `min` or `max` is the best.
+        usual_metrics: The registered ones that it reports.
+        directions: For each metric that is not registered, whether `min` or `max` is the best.
     """
 
-    directions: ClassVar[dict[str, metrics.Direction]] = {}
+    directions: ClassVar[dict[str, Direction]] = {}
+    usual_metrics: Sequence[str] = ()
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -36,9 +39,13 @@ class Objective(nn.Module):
     def loss(self, out: Tensor, labels: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def metrics(self) -> dict[str, Metric]:
+    def metrics(self) -> dict[str, Measure]:
         """Functions of outputs and labels. The first is the one to select by."""
-        raise NotImplementedError
+        return {name: self.metric(name) for name in self.usual_metrics}
+
+    def metric(self, name: str) -> Measure:
+        """A registered metric, as such a function."""
+        return metric_for(name)[1]
 
     def predict(self, out: Tensor) -> Tensor:
         """Probabilities, or values in the user's units."""
@@ -62,9 +69,15 @@ class Classes(Objective):
 
     weights: Tensor
     positive = 1
+    reading = "classes"
 
-    def __init__(self, width: int, smoothing: float, class_weights: ClassWeights) -> None:
+    def __init__(
+        self, width: int, smoothing: float, class_weights: ClassWeights, loss: str | None = None
+    ) -> None:
         super().__init__(width)
+        self.criterion = make_loss(loss or "cross_entropy", self.reading)
+        self.is_weighted, ranks = class_weights is not None, width == 2 or self.reading == "binary"
+        self.usual_metrics = ["auroc", "ap"] * ranks + ["accuracy", "macro_f1"]
         self.smoothing, self.balanced = smoothing, class_weights == "balanced"
         given = class_weights if isinstance(class_weights, list) else [1.0] * width
         if len(given) != width or min(given) <= 0:
@@ -77,21 +90,16 @@ class Classes(Objective):
             self.weights.copy_(len(labels) / (self.width * counts))
 
     def loss(self, out: Tensor, labels: Tensor) -> Tensor:
-        weights = self.weights.to(out.dtype)
-        return F.cross_entropy(out, labels, weights, label_smoothing=self.smoothing)
+        options: dict[str, Any] = {"weight": self.weights.to(out.dtype)} if self.is_weighted else {}
+        options |= {"label_smoothing": self.smoothing} if self.smoothing else {}
+        loss: Tensor = self.criterion.classes(out, labels, **options)
+        return loss.mean() if loss.dim() else loss
 
-    def metrics(self) -> dict[str, Metric]:
-        found: dict[str, Metric] = {
-            "accuracy": lambda out, y: precise((out.argmax(1) == y).sum()) / len(y),
-            "macro_f1": lambda out, y: metrics.macro_f1(out.argmax(1), y, self.width),
-        }
-        if self.width > 2:
-            return found
-        return {
-            "auroc": lambda out, y: metrics.auroc(self._log_odds(out), y == self.positive),
-            "ap": lambda out, y: metrics.average_precision(self._log_odds(out), y == self.positive),
-            **found,
-        }
+    def metric(self, name: str) -> Measure:
+        reading, score = metric_for(name, "classes", *["binary"] * (self.width == 2))
+        if reading == "classes":
+            return lambda out, y: score(self.predict(out), y)
+        return lambda out, y: score(self._log_odds(out), y == self.positive)
 
     def _log_odds(self, out: Tensor) -> Tensor:
         return out[:, self.positive] - out[:, 1 - self.positive]
@@ -117,6 +125,8 @@ class Classes(Objective):
 class MultiLabel(Classes):
     """Any number of labels, each perhaps unknown. A class weight is that of a label's positives."""
 
+    reading = "binary"
+
     def fit(self, labels: Tensor) -> None:
         if self.balanced:
             negatives, positives = ((labels == value).sum(0).clamp(min=1) for value in (0, 1))
@@ -125,18 +135,13 @@ class MultiLabel(Classes):
     def loss(self, out: Tensor, labels: Tensor) -> Tensor:
         known = labels.isfinite()
         smoothed = labels.nan_to_num() * (1 - self.smoothing) + self.smoothing / 2
-        total = F.binary_cross_entropy_with_logits(
-            out, smoothed.to(out.dtype), known, reduction="sum", pos_weight=self.weights
-        )
-        return total / known.sum()
+        options = {"pos_weight": self.weights} if self.is_weighted else {}
+        losses: Tensor = self.criterion.binary(out, smoothed.to(out.dtype), **options)
+        return (losses * known).sum() / known.sum()
 
-    def metrics(self) -> dict[str, Metric]:
-        return {
-            "auroc": _by_column(lambda out, y: metrics.auroc(out, y == 1)),
-            "ap": _by_column(lambda out, y: metrics.average_precision(out, y == 1)),
-            "accuracy": _by_column(lambda out, y: precise((out > 0) == (y == 1)).mean()),
-            "macro_f1": _by_column(lambda out, y: metrics.binary_f1(out, y == 1)),
-        }
+    def metric(self, name: str) -> Measure:
+        score = metric_for(name, "binary")[1]
+        return _by_column(lambda out, y: score(out, y == 1))
 
     def predict(self, out: Tensor) -> Tensor:
         return out.sigmoid()
@@ -154,10 +159,10 @@ class MultiLabel(Classes):
 class Values(Objective):
     """Numbers, each perhaps unknown. The model works on them standardised."""
 
-    def __init__(self, width: int, loss: Literal["mse", "mae", "huber"], log: bool) -> None:
+    def __init__(self, width: int, loss: str, log: bool) -> None:
         super().__init__(width)
-        self.error = {"mse": F.mse_loss, "mae": F.l1_loss, "huber": F.huber_loss}[loss]
-        self.selects_by, self.log = "rmse" if loss == "mse" else "mae", log
+        self.criterion, self.log = make_loss(loss, "values"), log
+        self.usual_metrics = ["rmse", "mae", "r2"] if loss == "mse" else ["mae", "rmse", "r2"]
         # Not buffers, which a change of precision would round.
         self.shift, self.spread = [0.0] * width, [1.0] * width
 
@@ -171,19 +176,12 @@ class Values(Objective):
     def loss(self, out: Tensor, labels: Tensor) -> Tensor:
         answers = self.answers(labels).to(out.dtype)
         known = answers.isfinite()
-        errors: Tensor = self.error(out, answers.nan_to_num(), reduction="none")  # type: ignore[operator]
+        errors: Tensor = self.criterion.values(out, answers.nan_to_num())
         return (errors * known).sum() / known.sum()
 
-    def metrics(self) -> dict[str, Metric]:
-        def in_units(metric: Metric) -> Metric:
-            return lambda out, y: _by_column(metric)(self.predict(out), precise(y))
-
-        found = {
-            "mae": in_units(lambda out, y: (out - y).abs().mean()),
-            "rmse": in_units(lambda out, y: (out - y).square().mean().sqrt()),
-            "r2": in_units(metrics.r2),
-        }
-        return {self.selects_by: found[self.selects_by], **found}
+    def metric(self, name: str) -> Measure:
+        score = _by_column(metric_for(name, "values")[1])
+        return lambda out, y: score(self.predict(out), precise(y))
 
     def predict(self, out: Tensor) -> Tensor:
         shift, spread = self._scale(values := precise(out))
@@ -216,7 +214,7 @@ class Values(Objective):
         return labels.abs().log1p().copysign(labels) if self.log else labels
 
 
-def _by_column(metric: Metric) -> Metric:
+def _by_column(metric: Measure) -> Measure:
     """The mean over the columns where it is defined, each taken on its known labels."""
 
     def mean(out: Tensor, labels: Tensor) -> Tensor:

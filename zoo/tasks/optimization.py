@@ -2,28 +2,50 @@
 
 import math
 from collections import defaultdict
-from typing import Literal
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
 
 from lightning import Trainer
-from torch import nn, optim
+from torch import Tensor, optim
 
+from zoo.errors import UserError
 from zoo.notices import tell
+
+if TYPE_CHECKING:
+    from zoo.tasks.base import Task
 
 Optimizer = Literal["adam", "adamw", "adagrad", "rmsprop"]
 Schedule = Literal["constant", "cosine", "linear"]
 
 
-def make_optimizer(
-    name: Optimizer, settings: dict[nn.Parameter, tuple[float, float]], fused: bool
-) -> optim.Optimizer:
-    """An optimizer from each parameter's learning rate and weight decay."""
-    groups = defaultdict(list)
-    for parameter, setting in settings.items():
-        groups[setting].append(parameter)
+def optimizers(task: "Task") -> Any:
+    """What `configure_optimizers` gives."""
+    optimizer = new_optimizer(task)
+    if task.schedule == "constant" and not task.warmup:
+        return optimizer
+    steps = task.trainer.estimated_stepping_batches
+    if not 0 < steps < math.inf:
+        raise UserError("A schedule or a warm-up needs an end. Set --trainer.max_epochs.")
+    factor = partial(rate_factor, steps=int(steps), schedule=task.schedule, warmup=task.warmup)
+    scheduler = optim.lr_scheduler.LambdaLR(optimizer, lambda step: factor(step))
+    return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
+
+
+def new_optimizer(task: "Task", share: float = 1.0) -> optim.Optimizer:
+    """With this share of the task's learning rates."""
+    encoder, groups = task.require_encoder(), defaultdict(list)
+    rates: dict[Tensor, float] = dict.fromkeys(encoder.parameters(), task.encoder_lr or task.lr)
+    if task.embedding_lr:
+        rates |= dict.fromkeys(encoder.embeddings(), task.embedding_lr)
+    decays, trained = encoder.weight_decays(), [p for p in task.parameters() if p.requires_grad]
+    for each in trained:
+        groups[share * rates.get(each, task.lr), decays.get(each, task.weight_decay)].append(each)
     listed = [{"params": each, "lr": lr, "weight_decay": wd} for (lr, wd), each in groups.items()]
+    # Lightning cannot clip the gradients of a fused optimizer in mixed precision.
+    name, fused = task.optimizer, not task.trainer.gradient_clip_val
     if name == "adagrad":
         # Not every torch has a fused one for GPUs.
-        return optim.Adagrad(listed, fused=fused and all(p.is_cpu for p in settings))
+        return optim.Adagrad(listed, fused=fused and all(p.is_cpu for p in trained))
     if name == "rmsprop":
         # Keras's constants, for which Dual-AMN's recipe was made.
         return optim.RMSprop(listed, alpha=0.9, eps=1e-7)

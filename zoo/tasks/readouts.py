@@ -1,6 +1,6 @@
 """Turn the vectors of a graph's nodes into one vector."""
 
-from typing import Literal
+from typing import Annotated
 
 import torch
 from torch import Tensor, nn
@@ -10,46 +10,97 @@ from torch_geometric.utils import to_dense_adj, to_dense_batch
 from zoo.errors import UserError
 from zoo.graph import Graph
 from zoo.models import Linear
+from zoo.registry import Choice, SmallPart, register
 
-ReadoutName = Literal["sum", "mean", "max", "mean_max", "attention", "sort", "diffpool"]
+ReadoutName = Annotated[str, Choice("readout")]
 
 MAX_DIFFPOOL_ENTRIES = 1 << 29
 
 
-class Readout(nn.Module):
-    """PyG's aggregation of that name.
+class Readout(SmallPart, nn.Module):
+    """`forward(graph, h)` gives a vector for each graph, perhaps with something to add to the loss.
 
-    Args:
-        size: How many nodes `sort` keeps.
+    Attributes:
+        out_channels: The width of those vectors. By default that of the nodes'.
     """
 
-    def __init__(self, name: ReadoutName, width: int, size: int) -> None:
+    kind = "readout"
+
+    def __init__(self, width: int, size: int) -> None:
         super().__init__()
-        self.before: nn.Module = nn.Identity()
-        self.out_channels = width * {"mean_max": 2, "sort": size}.get(name, 1)
-        if name == "attention":
-            self.pool = aggr.AttentionalAggregation(nn.Linear(width, 1))
-        elif name == "sort":
-            # After a ReLU, many nodes would tie at zero and be left in the order of their ids.
-            self.before = nn.Sequential(Linear(width, width), nn.Tanh())
-            self.pool = aggr.SortAggregation(size)
-        else:
-            self.pool = aggr.MultiAggregation(name.split("_"))
+        self.out_channels = width
+        self.build(width, size)
 
-    def forward(self, graph: Graph, h: Tensor) -> tuple[Tensor, Tensor | float]:
-        """A vector for each graph, and what to add to the loss."""
-        return self.pool(self.before(h), graph.batch, dim_size=len(graph.ptr) - 1), 0.0
+    def build(self, width: int, size: int) -> None:
+        """Make any layers. `size` is the task's `readout_size`."""
+
+    def forward(self, graph: Graph, h: Tensor) -> Tensor | tuple[Tensor, Tensor]:
+        raise NotImplementedError
 
 
-class DiffPool(nn.Module):
+class _Aggregation(Readout):
+    """One of PyG's, as `pool`. By default those that its name lists."""
+
+    def build(self, width: int, size: int) -> None:
+        self.pool = aggr.MultiAggregation(names := self.name.split("_"))
+        self.out_channels = width * len(names)
+
+    def forward(self, graph: Graph, h: Tensor) -> Tensor:
+        pooled: Tensor = self.pool(h, graph.batch, dim_size=len(graph.ptr) - 1)
+        return pooled
+
+
+@register
+class Sum(_Aggregation):
+    """The sum of the nodes' vectors, which grows with the graph."""
+
+
+@register
+class Mean(_Aggregation):
+    """Their mean."""
+
+
+@register
+class Max(_Aggregation):
+    """The largest value of each channel."""
+
+
+@register
+class MeanMax(_Aggregation):
+    """The mean and the maximum, side by side."""
+
+
+@register
+class Attention(_Aggregation):
+    """A mean with learned weights."""
+
+    def build(self, width: int, size: int) -> None:
+        self.pool = aggr.AttentionalAggregation(nn.Linear(width, 1))
+
+
+@register
+class Sort(_Aggregation):
+    """SortPool: the nodes that are highest in the last channel, side by side."""
+
+    def build(self, width: int, size: int) -> None:
+        # After a ReLU, many nodes would tie at zero and be left in the order of their ids.
+        self.before = nn.Sequential(Linear(width, width), nn.Tanh())
+        self.pool, self.out_channels = aggr.SortAggregation(size), width * size
+
+    def forward(self, graph: Graph, h: Tensor) -> Tensor:
+        return super().forward(graph, self.before(h))
+
+
+@register
+class DiffPool(Readout):
     """Assigns the nodes softly to clusters, convolves those, and averages (Ying et al., 2018)."""
 
-    def __init__(self, width: int, clusters: int) -> None:
-        super().__init__()
-        self.assign, self.conv = Linear(width, clusters), DenseSAGEConv(width, width)
-        self.out_channels = width
+    name = "diffpool"
 
-    def forward(self, graph: Graph, h: Tensor) -> tuple[Tensor, Tensor | float]:
+    def build(self, width: int, size: int) -> None:
+        self.assign, self.conv = Linear(width, size), DenseSAGEConv(width, width)
+
+    def forward(self, graph: Graph, h: Tensor) -> tuple[Tensor, Tensor]:
         count, largest = len(graph.ptr) - 1, int(graph.ptr.diff().max())
         if count * largest**2 > MAX_DIFFPOOL_ENTRIES:
             raise UserError(
@@ -62,7 +113,3 @@ class DiffPool(nn.Module):
         # Its sums grow with the graph, so each is scaled to a mean over the nodes.
         x = x * (x.size(1) / graph.ptr.diff())[:, None, None]
         return torch.relu(self.conv(x, coarse)).mean(1), links + entropy / 10
-
-
-def make_readout(name: ReadoutName, width: int, size: int) -> Readout | DiffPool:
-    return DiffPool(width, size) if name == "diffpool" else Readout(name, width, size)

@@ -1,11 +1,12 @@
 """Forecasting, and how any encoder reads a batch of signals."""
 
-from collections.abc import Collection
-from typing import Any, ClassVar, Literal
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, ClassVar
 
+import pyarrow as pa
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from zoo.graph import Graph, GraphInfo
 from zoo.graph.samples import tiled
@@ -16,7 +17,11 @@ from zoo.ops.dispatch import widened
 from zoo.options import NonNegative, Positive, SearchSpace
 from zoo.registry import Spec, register
 from zoo.tasks.base import Task
+from zoo.tasks.divergence import finite_outputs
+from zoo.tasks.losses import LossName, make_loss
+from zoo.tasks.metrics import metric_for
 from zoo.tasks.optimization import Schedule
+from zoo.tasks.predicting import Passes, Request, Vectors
 
 
 def sample_vectors(encoder: Encoder, batch: Graph) -> Tensor:
@@ -56,7 +61,7 @@ class Forecasting(Task):
     def __init__(
         self,
         *,
-        criterion: Literal["mse", "mae", "huber"] = "huber",
+        criterion: LossName = "huber",
         huber_delta: Positive = 0.3,
         lr: Positive = 0.005,
         weight_decay: NonNegative = 1e-5,
@@ -64,7 +69,7 @@ class Forecasting(Task):
         **kwargs: Any,
     ) -> None:
         super().__init__(lr=lr, weight_decay=weight_decay, schedule=schedule, **kwargs)
-        self.criterion, self.huber_delta = criterion, huber_delta
+        self.criterion = make_loss(criterion, "values", huber_delta)
 
     def build_head(self, info: GraphInfo) -> None:
         self.register_buffer("unit", torch.ones(len(info.forecast_channels)))
@@ -99,61 +104,77 @@ class Forecasting(Task):
         return widened(sample_vectors(self.require_encoder(), batch)).transpose(0, 1)
 
     def loss(self, batch: Graph) -> Tensor:
-        errors, known = self._errors(self(batch), batch.y)
-        return self._losses(errors).sum() / known.sum()
+        y: Tensor = batch.y
+        return self._losses(self(batch), y).sum() / y.isfinite().sum()
 
     def answers(self, batch: Graph) -> Tensor:
         shift, spread = self._scale(batch)
         scaled: Tensor = (batch.y - shift) / spread
         return scaled
 
-    def metric_names(self) -> list[str]:
+    def metrics(self) -> dict[str, Callable[..., Any]]:
         assert self.info is not None
-        steps = range(1, self.info.horizon + 1)
-        by_step = [f"{name}@{step}" for name in ("mae", "rmse") for step in steps]
-        channels = self.info.label_names if len(self.info.label_names) > 1 else ()
-        return [
-            "mae",
-            "rmse",
-            *by_step,
-            *(f"{m}@{c}" for m in ("mae", "rmse") for c in channels),
-            "loss",
-        ]
+        names = self.info.label_names
+        steps: dict[str, Any] = {f"@{n + 1}": (slice(None), n) for n in range(self.info.horizon)}
+        channels = {f"@{name}": (..., n) for n, name in enumerate(names) if len(names) > 1}
+        own: dict[str, Callable[..., Any]] = {
+            f"{name}{suffix}": partial(_pooled, term, place)
+            for group in ({"": ...}, steps, channels)
+            for term, name in ((1, "mae"), (2, "rmse"))
+            for suffix, place in group.items()
+        }
+        own["loss"] = partial(_pooled, 3, ...)
+        more = {name: metric_for(name, "values")[1] for name in self.more_metrics(own)}
+        return own | {name: lambda _, both, f=f: f(*both) for name, f in more.items()}
 
-    def evaluate(self, batch: Graph) -> Tensor:
-        """Sums, as `[4, horizon, channels]`, so that memory does not grow with the series."""
-        errors, known = self._errors(self._finite_outputs(batch), batch.y)
-        terms = [known, errors.abs(), errors.square(), self._losses(errors)]
-        return torch.stack([precise(term).sum((0, 1)) for term in terms])
+    def evaluate(self, batch: Graph) -> tuple[Tensor, Tensor]:
+        """Sums, as `[4, horizon, channels]`, so that memory does not grow with the series.
 
-    def measure(self, evaluated: list[Any], names: Collection[str]) -> dict[str, float]:
-        assert self.info is not None
-        sums = torch.stack(evaluated).sum(0).cpu()
-        parts = {"": sums} | {f"@{c}": sums[..., i] for i, c in enumerate(self.info.label_names)}
-        parts |= {f"@{step + 1}": sums[:, step] for step in range(self.info.horizon)}
-        found = {"loss": sums[3].sum() / sums[0].sum()}
-        for suffix, (count, absolute, squared, _) in parts.items():
-            found[f"mae{suffix}"] = absolute.sum() / count.sum()
-            found[f"rmse{suffix}"] = (squared.sum() / count.sum()).sqrt()
-        return {name: float(found[name]) for name in names}
+        Only for a metric of the user's are the forecasts and their readings kept.
+        """
+        out = finite_outputs(self, batch)
+        errors, known = (out - batch.y.nan_to_num()) * batch.y.isfinite(), batch.y.isfinite()
+        terms = [known, errors.abs(), errors.square(), self._losses(out, batch.y)]
+        sums = torch.stack([precise(term).sum((0, 1)) for term in terms])
+        if not self.more_metrics(("mae", "rmse")):
+            return sums, torch.empty(2, 0)
+        return sums, torch.stack([out[known], batch.y[known]]).cpu()
+
+    def collect(self, evaluated: list[Any]) -> tuple[Any, ...]:
+        sums, kept = zip(*evaluated, strict=True)
+        return torch.stack(sums).sum(0).cpu(), torch.cat(kept, 1).double()
 
     def predict_step(self, batch: Graph, batch_idx: int) -> Tensor:
-        return self.embed(batch) if self.predicts_vectors else self._finite_outputs(batch)
+        return finite_outputs(self, batch)
+
+    def predictions(self, passes: Passes, request: Request) -> Iterator[pa.Table]:
+        examples, ends, names = passes.examples, passes.select(request), passes.info.label_names
+        out = passes.joined(ends)[:, examples.series.ids.given_order]
+        rows = examples.node_names(ends, torch.arange(1, out.size(2) + 1))
+        values = out.flatten(0, 2).T.contiguous().numpy()
+        each = {f"prediction_{name}": column for name, column in zip(names, values, strict=True)}
+        first = {"id": rows["id"], "prediction": values[0]}
+        yield pa.table(first | rows | (each if len(names) > 1 else {}))
+
+    def embeddings(self, passes: Passes, request: Request) -> Vectors:
+        """Each node's vector at the end of each recording."""
+        examples, ends = passes.examples, passes.select(request)
+        vectors = passes.joined(ends, vectors=True)[:, examples.series.ids.given_order]
+        return examples.node_names(ends, torch.zeros(1, dtype=torch.long)), vectors.flatten(0, 1)
 
     def _scale(self, batch: Graph) -> tuple[Tensor, Tensor]:
         assert self.info is not None
         channels = send(torch.tensor(self.info.forecast_channels), batch.signal_shift.device)
         return batch.signal_shift[:, None, channels], batch.signal_spread[:, None, channels]
 
-    def _errors(self, out: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-        """Zero where the reading is missing, and where it is not."""
-        known = y.isfinite()
-        return (out - y.nan_to_num()) * known, known
+    def _losses(self, out: Tensor, y: Tensor) -> Tensor:
+        """Zero where the reading is missing."""
+        losses: Tensor = self.criterion.values(out / self.unit, y.nan_to_num() / self.unit)
+        return losses * y.isfinite()
 
-    def _losses(self, errors: Tensor) -> Tensor:
-        errors = errors / self.unit
-        if self.criterion == "huber":
-            return F.smooth_l1_loss(
-                errors, torch.zeros_like(errors), reduction="none", beta=self.huber_delta
-            )
-        return errors.square() if self.criterion == "mse" else errors.abs()
+
+def _pooled(term: int, place: Any, sums: Tensor, _kept: Tensor) -> Tensor:
+    """The mean of a term of `evaluate`'s sums, over some steps or channels."""
+    own = sums[place]
+    mean = own[term].sum() / own[0].sum()
+    return mean.sqrt() if term == 2 else mean

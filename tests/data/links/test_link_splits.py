@@ -15,7 +15,7 @@ few = settings(max_examples=6)
 
 
 def targets(data, stage):
-    ends = data.units.links.ends[:, data.units.targets[stage]]
+    ends = data.problem.examples.links.ends[:, data.problem.examples.parts[stage]]
     return {tuple(sorted(pair)) for pair in ends.T.tolist()}
 
 
@@ -37,7 +37,11 @@ def test_no_stage_sees_a_held_out_link_its_reverse_or_its_repeat(kind, options, 
     parts = [targets(data, stage) for stage in ("train", "val", "test")]
     assert all(not first & second for first, second in itertools.combinations(parts, 2))
     if kind != "timed":
-        every = {pair for pair in pair_set(data.graph, data.graph.edge_index) if len({*pair}) > 1}
+        every = {
+            pair
+            for pair in pair_set(data.problem.graph(), data.problem.graph().edge_index)
+            if len({*pair}) > 1
+        }
         assert every <= set().union(*parts)
     for batch in [*data.train_dataloader(), *data.val_dataloader(), *data.test_dataloader()]:
         assert not pair_set(batch, batch.edge_index) & (parts[1] | parts[2])
@@ -48,7 +52,7 @@ def test_no_stage_sees_a_held_out_link_its_reverse_or_its_repeat(kind, options, 
 @given(seeds)
 def test_evaluation_negatives_are_never_links_and_have_the_right_types(kind, seed):
     data = bound(link_tables(kind, messy(seed)))
-    every = pair_set(data.graph, data.graph.edge_index)
+    every = pair_set(data.problem.graph(), data.problem.graph().edge_index)
     for stage, (batch,) in (("val", data.val_dataloader()), ("test", data.test_dataloader())):
         links, uniform = batch.pair_index.chunk(2, 1)
         assert pair_set(batch, links) == targets(data, stage)
@@ -102,7 +106,9 @@ def test_each_kind_of_negative_is_what_it_says():
         data = bound(link_tables("plain", frame[["a", "b"]]), negatives=kind, num_negatives=10)
         batch = next(iter(data.train_dataloader()))
         ends = batch.pair_index[:, batch.y == 0]
-        number = torch.tensor([int(name[1:]) for name in data.ids.text.to_pylist()])[ends]
+        number = torch.tensor([int(name[1:]) for name in data.source.node_ids.text.to_pylist()])[
+            ends
+        ]
         return (number == 0).float().mean(), ((number[0] - number[1]) % 3 == 0).float().mean()
 
     (uniform, apart), (mixed, _), (degree, _) = map(drawn, ["uniform", "mixed", "degree"])
@@ -112,7 +118,7 @@ def test_each_kind_of_negative_is_what_it_says():
 
 def test_training_by_time_predicts_later_links_from_earlier_ones():
     data = bound(link_tables("timed"))
-    links, end = data.units.links, data.units.split.ends["train"]
+    links, end = data.problem.examples.links, data.problem.examples.split.ends["train"]
     first = {}
     for pair, day in zip(links.ends.T.tolist(), links.time.tolist(), strict=True):
         first.setdefault(tuple(pair), day)
@@ -136,10 +142,10 @@ def test_a_given_split_is_kept_and_its_repeats_are_not_scored(caplog):
 def test_other_edges_stay_whether_or_not_their_pair_is_a_link():
     frame = link_frame()[["a", "b"]]
     data = bound(zoo.GraphTables({"buys": frame, "views": frame}, links="buys"))
-    assert data.info.link_types == ("buys",)
+    assert data.problem.info.link_types == ("buys",)
     for batch in [*data.train_dataloader(), *data.test_dataloader()]:
         views = pair_set(batch, batch.edge_index[:, ~batch.edge_link])
-        assert views == pair_set(data.graph, data.graph.edge_index)
+        assert views == pair_set(data.problem.graph(), data.problem.graph().edge_index)
 
 
 def test_structural_features_come_from_the_training_links():

@@ -13,13 +13,14 @@ from tests.models.test_contract import assert_close, built
 from tests.pairs import pair_frames
 from tests.support import Toy, assert_same_weights, graphs, results, weights
 from zoo import ops
-from zoo.data import cache, one_graph
-from zoo.data.batches import seeded
-from zoo.data.links.rows import pair_keys
-from zoo.data.sampling import plan as planning
-from zoo.data.sampling.plan import Plan, Sampling
-from zoo.data.sampling.samplers import Neighbours, subgraphs
-from zoo.data.sampling.storage import map_structure
+from zoo.data import cache
+from zoo.data.links import pair_keys
+from zoo.data.samplers import choice
+from zoo.data.samplers.base import make_sampler
+from zoo.data.samplers.batches import seeded
+from zoo.data.samplers.neighbour import Neighbour
+from zoo.data.samplers.plan import Plan, Sampling
+from zoo.data.samplers.storage import map_structure
 from zoo.graph import Needs, normalized_adjacency, simple_pattern
 from zoo.graph.structure import incoming
 from zoo.ops.sampling import sample_neighbours
@@ -33,7 +34,6 @@ def original_keys(batch, nodes, ends):
 
 def planned(task, data):
     task.attach(data)
-    data.plan(task.needs())
     return data
 
 
@@ -75,20 +75,19 @@ def test_full_fanout_gives_the_whole_graphs_outputs(name, graph):
         torch.randperm(graph.num_nodes)[:3],
         Plan(Needs(encoder.hops), None, Sampling([-1])),
     )
-    assert_close(encoder(Neighbours(graph, plan).around(seeds, seeded(0))), encoder(graph)[seeds])
+    sample = Neighbour(graph, seeds[None], plan).sample(seeds, seeded(0))
+    assert_close(encoder(sample), encoder(graph)[seeds])
 
 
 @pytest.mark.parametrize("sampler", ["neighbour", "saint"])
 def test_sampled_sums_are_right_on_average(sampler):
     graph = zoo.Graph(1 + torch.rand(100, 1), torch.randint(100, (2, 1000)))
     plan, nodes = Plan(Needs(1), 3, Sampling([3]), sampler), torch.arange(100)
-    source = (
-        Neighbours(graph, plan) if sampler == "neighbour" else subgraphs(graph, nodes[None], plan)
-    )
+    source = make_sampler(graph, nodes[None], plan)
     total, count = torch.zeros(2, 100)
     for seed in range(100 if sampler == "neighbour" else 1500):
         if sampler == "neighbour":
-            batch = source.around(nodes, seeded(seed))
+            batch = source.sample(nodes, seeded(seed))
         else:
             batch = source.cut(torch.randint(100, (3,)), seeded(seed))
         total[batch.origin] += ops.spmm(batch.derived(normalized_adjacency), batch.x)[:, 0]
@@ -99,7 +98,7 @@ def test_sampled_sums_are_right_on_average(sampler):
 
 def test_clusters_cover_the_training_nodes_once_and_keep_the_edges_among_them():
     data = planned(zoo.NodeClassification(), Toy(sampler="cluster", cluster_size=5, batch_size=20))
-    batches, edges = list(data.train_dataloader()), data.graph.edge_index
+    batches, edges = list(data.train_dataloader()), data.problem.graph().edge_index
     targets = torch.cat([batch.n_id[batch.target_index] for batch in batches])
     assert sorted(targets.tolist()) == list(range(30))
     assert len(batches) > 1
@@ -147,19 +146,25 @@ def test_links_learn_from_samples(sampler, kind):
 def test_a_sample_holds_no_link_that_is_asked_about_or_lies_in_the_future(sampler):
     for kind in ("plain", "timed"):
         data = planned(zoo.LinkPrediction(), link_tables(kind, sampler=sampler))
-        held_out = data.units.links.pair[data.units.targets["test"]]
+        held_out = data.problem.examples.links.pair[data.problem.examples.parts["test"]]
         for batch in data.train_dataloader():
             keys = partial(original_keys, batch, data.source.num_nodes)
             shown = keys(batch.edge_index)
             assert not torch.isin(held_out, shown).any()
             assert not torch.isin(keys(batch.pair_index[:, batch.y > 0]), shown).any()
-            assert kind == "plain" or (batch.edge_time <= data.units.split.ends["train"]).all()
+            assert (
+                kind == "plain"
+                or (batch.edge_time <= data.problem.examples.split.ends["train"]).all()
+            )
 
 
 def test_a_sample_brings_what_the_scorer_reads_of_the_whole_graph():
     task = zoo.LinkPrediction(remove_targets=False)
     data = planned(task, link_tables("plain", fanout=-1, batch_size=8))
-    batch, whole = next(iter(data.train_dataloader())), data.graph_at(data.units.views["train"])
+    batch, whole = (
+        next(iter(data.train_dataloader())),
+        data.problem.graph(data.problem.examples.views["train"]),
+    )
     assert len(batch.pair_shared_degree)
     task.eval()
     assert_close(task(batch), task(whole.replace(pair_index=batch.origin[batch.pair_index])))
@@ -187,14 +192,14 @@ def test_alignment_learns_from_samples(sampler, options):
 def test_a_large_graph_is_sampled(zoo_command, monkeypatch):
     line = "fit --model NodeClassification --data Toy --trainer.max_epochs 1"
     assert "sampler" not in zoo_command(line).err
-    monkeypatch.setattr(planning, "SAMPLED_FROM", 60)
+    monkeypatch.setattr(choice, "SAMPLED_FROM", 60)
     assert "the neighbour sampler" in zoo_command(f"{line} --out a").err
     assert zoo.load("a").data_spec["init_args"]["sampler"] == "neighbour"
     assert "the cluster sampler" in zoo_command(f"{line} --model.encoder APPNP").err
 
 
 def test_what_cannot_fit_is_refused_with_a_setting_that_does(zoo_command, monkeypatch, tmp_path):
-    monkeypatch.setattr(one_graph, "memory_of", lambda _: 120_000)
+    monkeypatch.setattr(choice, "memory_of", lambda _: 120_000)
     line = "fit --model NodeClassification --data Toy --trainer.max_epochs 1 --out a"
     assert "Use --data.sampler neighbour" in zoo_command(f"{line} --data.sampler whole", 2).err
     remedy = zoo_command(line, 2).err.partition("Use ")[2].strip().rstrip(".")
@@ -232,7 +237,7 @@ def test_without_pymetis_another_sampler_is_chosen_and_asking_for_it_is_refused(
     zoo_command, monkeypatch
 ):
     monkeypatch.setitem(sys.modules, "pymetis", None)
-    monkeypatch.setattr(planning, "SAMPLED_FROM", 60)
+    monkeypatch.setattr(choice, "SAMPLED_FROM", 60)
     line = "fit --model NodeClassification --data Toy --model.encoder APPNP --trainer.max_epochs 1"
     refusal = zoo_command(f"{line} --data.sampler cluster --out a", status=2).err
     assert "pip install pymetis" in refusal

@@ -12,15 +12,15 @@ from torch_geometric.transforms import AddRandomWalkPE
 
 import zoo
 from tests.graph_sets import SMILES, Shapes, molecule_frame
-from tests.support import DATA, graphs, needs_data
-from zoo.data.sets import molecules
-from zoo.data.sets.packed import Packed
-from zoo.data.sets.structure import structure_features
+from tests.support import DATA, graphs, needs_data, served
+from zoo.data.samplers.packed import Packed
+from zoo.data.sources.sets import molecules
+from zoo.data.transforms.set_structure import structure_features
 from zoo.graph import simple_pattern
 
 
 def bound(data, target="classes"):
-    data.bind("graphs", target)
+    served(data, "graphs", target)
     return data
 
 
@@ -55,7 +55,10 @@ def test_cycles_are_pygs_random_walk_encoding():
 
 
 def test_folds_test_every_graph_once_beside_an_inner_validation_set():
-    parts = [bound(Shapes(split="kfold", folds=5, split_index=fold)).parts for fold in range(5)]
+    parts = [
+        bound(Shapes(split="kfold", folds=5, split_index=fold)).problem.examples.parts
+        for fold in range(5)
+    ]
     assert sorted(torch.cat([each["test"] for each in parts]).tolist()) == list(range(80))
     for each in parts:
         assert sorted(torch.cat(list(each.values())).tolist()) == list(range(80))
@@ -95,16 +98,19 @@ class TestMolecules:
         from rdkit.Chem.Crippen import MolLogP
 
         data = zoo.Smiles(pd.DataFrame({"smiles": ["CCO", "C1CC", "c1ccccc1"]}), descriptors=True)
-        data.bind("graphs", None, split=False)
+        served(data, "graphs", None, split=False)
         logp = [MolLogP(molecules.parse(text)) / 2 for text in ["CCO"] * 3 + ["c1ccccc1"] * 6]
-        assert data.packed.graph.x[:, data.source.made["x"].size(1)].tolist() == pytest.approx(logp)
+        assert data.problem.graph().x[:, data.source.made["x"].size(1)].tolist() == pytest.approx(
+            logp
+        )
 
     def test_a_scaffold_is_in_one_part_whatever_the_order_of_rows(self):
         found = []
         for frame in (molecule_frame(), molecule_frame().sample(frac=1, random_state=0)):
             data = bound(zoo.Smiles(frame, label="oxygens"))
             scaffolds = [
-                set(data.source.scaffolds()[part].tolist()) for part in data.parts.values()
+                set(data.source.scaffolds()[part].tolist())
+                for part in data.problem.examples.parts.values()
             ]
             assert not any(a & b for a, b in itertools.combinations(scaffolds, 2))
             found.append(scaffolds)
@@ -116,7 +122,9 @@ class TestMolecules:
                 pd.concat([molecule_frame()] * 2), label="oxygens", split="random", test_size=0.4
             )
         )
-        seen = [set(data.source.twins[part].tolist()) for part in data.parts.values()]
+        seen = [
+            set(data.source.twins[part].tolist()) for part in data.problem.examples.parts.values()
+        ]
         assert not any(a & b for a, b in itertools.combinations(seen, 2))
 
     def test_unreadable_molecules_are_reported_by_row(self, caplog):
@@ -125,7 +133,7 @@ class TestMolecules:
         frame.to_csv("m.csv", index=False)
         data = bound(zoo.Smiles("m.csv", label="oxygens"))
         assert "row 5 ('C1CC'), row 7, row 10 ('CC O')" in caplog.text
-        assert not {3, 5, 8} & set(torch.cat(list(data.parts.values())).tolist())
+        assert not {3, 5, 8} & set(torch.cat(list(data.problem.examples.parts.values())).tolist())
 
     def test_an_sdf_file_gives_its_molecules_and_their_fields(self):
         from rdkit import Chem
@@ -172,7 +180,7 @@ def set_frames():
 class TestTables:
     def test_graphs_are_assembled_and_a_copy_of_the_label_is_no_feature(self):
         data = bound(zoo.GraphSetTables(**set_frames(), label="big", structure=[]))
-        batch = data.packed[torch.tensor([1, 2])]
+        batch = Packed.of(data.problem.graph())[torch.tensor([1, 2])]
         assert batch.ptr.tolist() == [0, 4, 6]
         assert batch.x.tolist() == [[1, 0], [0, 1]] * 3
         assert sorted(batch.edge_index.T.tolist()) == sorted(
@@ -198,7 +206,7 @@ class TestTables:
         data = bound(
             zoo.GraphSetTables(**frames, label="big", directed=True, ignore="length", structure=[])
         )
-        batch = data.packed[torch.tensor([1])]
+        batch = Packed.of(data.problem.graph())[torch.tensor([1])]
         assert batch.x[0, -1] > batch.x[1, -1]
         assert torch.equal(batch.edge_attr[:, 0], (batch.edge_index[1] == 0).float())
 
@@ -208,7 +216,9 @@ class TestTables:
         assert bound(zoo.GraphSetTables(**frames, label="big")).info.label_names == ("0", "1")
 
     def test_a_group_stays_in_one_part(self):
-        parts = bound(zoo.GraphSetTables(**set_frames(), label="big", group="site")).parts
+        parts = bound(
+            zoo.GraphSetTables(**set_frames(), label="big", group="site")
+        ).problem.examples.parts
         sites = [set((part // 3).tolist()) for part in parts.values()]
         assert not any(a & b for a, b in itertools.combinations(sites, 2))
 

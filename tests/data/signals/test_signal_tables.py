@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import zoo
 from tests.graph_sets import signal_frames
+from tests.support import served
 
 VALUES, EDGES = signal_frames(120)
 NODES = list(VALUES)[1:]
@@ -18,7 +19,7 @@ MATRIX = pd.DataFrame(np.eye(5, k=1) + np.eye(5, k=-1), NODES, NODES)
 
 def bound(values=VALUES, edges=EDGES, units="future", target=None, **options):
     data = zoo.SignalTables(values, edges, **{"window": 4} | options)
-    data.bind(units, target)
+    served(data, units, target)
     return data
 
 
@@ -92,7 +93,7 @@ def test_gaps_and_disorder_are_noticed_and_no_window_bridges_a_gap(caplog):
     assert "out of the order" in caplog.text
     series = data.source.series
     assert series.values[20:22].isnan().all()
-    for end in torch.cat(list(data.parts.values())):
+    for end in torch.cat(list(data.problem.examples.parts.values())):
         read = series.values[end - 4 : end + 3].isfinite().all(2).all(1)
         assert (series.clock[end - 4 : end + 3].diff()[read[1:] & read[:-1]] == 3600).all()
 
@@ -103,7 +104,7 @@ def test_a_window_holds_its_steps_with_a_missing_one_filled_and_marked():
     data = bound(
         {"speed": frame, "flow": VALUES.assign(s1=-VALUES.s1)}, missing=0, forecast="Speed"
     )
-    ends, windows = torch.tensor([8, 11]), data.windows
+    ends, windows = torch.tensor([8, 11]), data.problem.examples.windows(data.feed)
     x = windows.batch(ends).x[1, 1]
     readings = x[:8].view(4, 2) * windows.spread[1] + windows.shift[1]
     assert readings[:, 1].tolist() == pytest.approx(VALUES.s1[[7, 8, 8, 10]].tolist())
@@ -116,16 +117,16 @@ def test_a_window_holds_its_steps_with_a_missing_one_filled_and_marked():
 
 def test_times_give_the_time_of_day_and_the_weekday():
     data = bound(signal_frames(300)[0])
-    clock = data.windows.clock
+    clock = data.problem.examples.windows(data.feed).clock
     torch.testing.assert_close(clock[:24, :8], clock[24:48, :8])
     # 1 March 2024 was a Friday.
     assert clock[[0, 23, 24], 8:].argmax(1).tolist() == [4, 4, 5]
-    assert data.info.period == 24
+    assert data.problem.info.period == 24
 
 
 @given(st.integers(1, 8), st.integers(1, 6), st.integers(1, 3))
 def test_no_target_is_shared_between_the_parts(window, horizon, stride):
-    parts = bound(window=window, horizon=horizon, stride=stride).parts
+    parts = bound(window=window, horizon=horizon, stride=stride).problem.examples.parts
     assert parts["train"].max() + horizon <= 84 <= parts["val"].min()
     assert parts["val"].max() + horizon <= 96 <= parts["test"].min() <= 96 + stride
 
@@ -150,16 +151,18 @@ def test_a_subject_or_a_condition_is_in_one_part_and_no_window_spans_two_recordi
     series = data.source.series
     owners = [
         set(series.table.text(column).take((ends - 1).numpy()).to_pylist())
-        for ends in data.parts.values()
+        for ends in data.problem.examples.parts.values()
     ]
     assert sum(map(len, owners)) == len(set().union(*owners)) == recordings()[column].nunique()
-    ends = torch.cat(list(data.parts.values()))
+    ends = torch.cat(list(data.problem.examples.parts.values()))
     assert len(ends) == 15 * 27
     assert torch.equal(series.recording[ends - 4], series.recording[ends - 1])
 
 
 def test_labelled_windows_that_are_split_by_time_share_no_step():
-    parts = bound(VALUES.assign(y=np.arange(120) % 2), EDGES, "graphs", "classes", label="y").parts
+    parts = bound(
+        VALUES.assign(y=np.arange(120) % 2), EDGES, "graphs", "classes", label="y"
+    ).problem.examples.parts
     assert parts["train"].max() <= parts["val"].min() - 4
     assert parts["val"].max() <= parts["test"].min() - 4
 

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 import zoo
+from tests.support import served
 
 
 @pytest.fixture
@@ -15,7 +16,7 @@ def tables():
                 arguments[name] = path = Path(f"{name}.{'json' if value[0] == '{' else 'csv'}")
                 path.write_bytes(value if isinstance(value, bytes) else value.encode())
         data = zoo.GraphTables(**arguments)
-        data.bind("nodes", target)
+        served(data, "nodes", target)
         return data
 
     return bind

@@ -18,7 +18,7 @@ def test_repeats_add_up_but_an_edge_listed_from_both_ends_counts_once(tables, ca
     text = "from,to,w\na,b,2\nb,a,2\nb,c,1\nb,c,3\nc,c,5\n"
     data = tables(edges=text, weight="w")
     assert pairs(data, "edge_weight") == [("a", "b", 2), ("b", "c", 4), ("c", "c", 5)]
-    assert data.graph.num_edges == 5
+    assert data.problem.graph().num_edges == 5
     assert "2 of 5 rows repeat" in caplog.text
 
 
@@ -26,7 +26,7 @@ def test_a_directed_graph_has_its_reverses_as_relations_of_their_own(tables):
     text = "from,to,how\na,b,likes\nb,c,Blocks\n"
     data = tables(edges=text, relation="how", directed=True)
     expected = [("a", "b", 2), ("b", "a", 3), ("b", "c", 0), ("c", "b", 1)]
-    assert (named_edges(data, "edge_type"), data.info.num_relations) == (expected, 4)
+    assert (named_edges(data, "edge_type"), data.problem.info.num_relations) == (expected, 4)
     assert named_edges(tables(edges=text, directed=True, reverse_edges=False)) == [
         ("a", "b"),
         ("b", "c"),
@@ -50,7 +50,7 @@ rows = st.lists(st.tuples(*[st.integers(0, 4)] * 4), min_size=1, max_size=20)
 @given(rows, st.booleans(), st.sampled_from([{}, {"weight": 2}, {"time": 2, "relation": 3}]))
 def test_the_order_of_the_rows_makes_no_difference(tables, rows, directed, options):
     frames = (pd.DataFrame(each, columns=[*"abcd"]) for each in (rows, rows[::-1]))
-    first, second = (tables(edges=f, directed=directed, **options).graph for f in frames)
+    first, second = (tables(edges=f, directed=directed, **options).problem.graph() for f in frames)
     torch.testing.assert_close(first.to_dict() | {"x": first.x}, second.to_dict() | {"x": second.x})
 
 
@@ -93,7 +93,7 @@ def test_weights_count_the_baskets_that_two_items_share(tables, lines, least):
 
 def test_one_popular_key_cannot_make_billions_of_pairs(tables, caplog):
     nodes = pd.DataFrame({"id": range(100_000), "ip": "10.0.0.1"})
-    graph = tables(nodes=nodes, shared_key="ip", key_cap=3, structure=[]).graph
+    graph = tables(nodes=nodes, shared_key="ip", key_cap=3, structure=[]).problem.graph()
     assert graph.num_edges == 2 * (3 * 100_000 - 6)
     assert "so common" in caplog.text
     with pytest.raises(zoo.UserError, match="4,999,950,000 pairs"):

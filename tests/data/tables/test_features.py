@@ -17,7 +17,7 @@ NUMBERS = np.random.default_rng(0).normal(size=COUNT)
 def encoded(tables):
     def encode(values, name="x", **options):
         nodes = pd.DataFrame({"id": IDS, name: values})
-        return tables(nodes=nodes, edges=RING, structure=[], **options).graph.x
+        return tables(nodes=nodes, edges=RING, structure=[], **options).problem.graph().x
 
     return encode
 
@@ -62,7 +62,9 @@ def test_what_names_a_row_or_gives_the_answer_is_never_a_feature(tables, caplog)
         data = tables(
             "classes", nodes=nodes, edges=RING, label="kind", split="part", features=chosen
         )
-        assert [state["name"] for state in data.fitted["columns"][""]["nodes "]] == ["income"]
+        assert [state["name"] for state in data.problem.fitted["columns"][""]["nodes "]] == [
+            "income"
+        ]
     assert "line, account_id, email: left out, it only identifies a row" in caplog.text
 
 
@@ -78,7 +80,7 @@ def test_features_from_a_second_table_a_matrix_or_a_map(tables):
         data = tables(
             nodes="id,y\nc,u\na,v\nb,u\n", edges="a,b\nb,c\n", label="y", features=features
         )
-        assert data.graph.x.tolist() == expected.tolist()
+        assert data.problem.graph().x.tolist() == expected.tolist()
 
 
 @pytest.mark.parametrize(
@@ -108,8 +110,8 @@ def test_each_node_type_has_its_own_columns(tables):
         },
         label="kind",
     )
-    graph = data.graph
-    assert (data.ids.text.to_pylist(), graph.node_type.tolist()) == (
+    graph = data.problem.graph()
+    assert (data.source.node_ids.text.to_pylist(), graph.node_type.tolist()) == (
         ["toys", "1", "2", "1", "2"],
         [0, 1, 1, 2, 2],
     )

@@ -107,7 +107,7 @@ def test_every_format_gives_the_same_graph(tables, form):
         for given in ({"nodes": nodes, "edges": edges}, FRAMES)
     )
     assert named_edges(data, "edge_weight") == named_edges(clean, "edge_weight")
-    torch.testing.assert_close(data.graph.x, clean.graph.x)
+    torch.testing.assert_close(data.problem.graph().x, clean.problem.graph().x)
     assert data.source.read_labels("classes").values.tolist() == [0, 1] * 3
 
 
@@ -140,9 +140,11 @@ def test_a_changed_part_or_table_is_read_anew(tables, monkeypatch):
     with closing(sqlite3.connect("e.db")) as connection:
         EDGES.to_sql("all", connection, index=False)
         EDGES[:2].to_sql("few", connection, index=False)
-    counts = [tables(edges=file).graph.num_edges for file in ("e", "e.db#all", "e.db#few")]
+    counts = [
+        tables(edges=file).problem.graph().num_edges for file in ("e", "e.db#all", "e.db#few")
+    ]
     Path("e/part-2.csv").unlink()
-    assert [*counts, tables(edges="e").graph.num_edges] == [10, 10, 4, 4]
+    assert [*counts, tables(edges="e").problem.graph().num_edges] == [10, 10, 4, 4]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import zoo
-from tests.support import named_edges
+from tests.support import named_edges, served
 
 PAIRS = [(n, (n + step) % 12) for step in (1, 3) for n in range(12)]
 EDGES = sorted((str(a), str(b)) for a, b in PAIRS)
@@ -26,7 +26,7 @@ def matrix(pattern="", top=""):
 def read(text, name="edges.txt", **options):
     Path(name).write_text(text)
     data = zoo.GraphTables(name, directed=True, reverse_edges=False, structure=[], **options)
-    data.bind("nodes", None)
+    served(data, "nodes")
     return data
 
 
@@ -69,7 +69,7 @@ LAYOUTS = {
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_every_layout_gives_the_same_edges(layout):
     data = read(LAYOUTS[layout])
-    assert (named_edges(data), data.graph.num_nodes) == (EDGES, 12)
+    assert (named_edges(data), data.problem.graph().num_nodes) == (EDGES, 12)
 
 
 def test_a_matrix_whose_names_look_like_ends():
@@ -82,7 +82,7 @@ def test_a_matrix_whose_names_look_like_ends():
 def test_an_adjacency_list_keeps_every_neighbour_and_every_node():
     data = read("a b c d\nb c\nc a d\nd a b c\ne\n")
     assert " ".join(map("".join, named_edges(data))) == "ab ac ad bc ca cd da db dc"
-    assert data.graph.num_nodes == 5
+    assert data.problem.graph().num_nodes == 5
 
 
 def test_sif_has_its_relation_in_the_middle():
@@ -90,7 +90,7 @@ def test_sif_has_its_relation_in_the_middle():
     ends, relations = zip(*((a + b, n) for a, b, n in named_edges(data, "edge_type")), strict=True)
     assert ends == ("ab", "ac", "bc")
     assert relations[0] == relations[1] != relations[2]
-    assert data.graph.num_nodes == 4
+    assert data.problem.graph().num_nodes == 4
 
 
 def test_matrix_market_counts_from_one():
@@ -106,7 +106,7 @@ def test_quotes_and_commas_are_letters_in_a_file_of_tabs():
 
 
 def test_two_forms_of_an_accent_are_one_id():
-    assert read("source,target\nZo\u00eb,a\nb,Zoe\u0308\n").graph.num_nodes == 3
+    assert read("source,target\nZo\u00eb,a\nb,Zoe\u0308\n").problem.graph().num_nodes == 3
 
 
 @pytest.mark.parametrize(
@@ -125,8 +125,8 @@ def test_two_kinds_that_share_numbers_stay_apart(text, types):
 def test_a_column_belongs_to_the_type_that_it_names():
     Path("r.csv").write_text(rows("f{b},5,u{a}", "filmId,stars,userId\n"))
     data = zoo.GraphTables({"user:rates:film": "r.csv"})
-    data.bind("nodes", None)
-    assert {kind: ids[0].as_py() for kind, ids in data.ids.by_type.items()} == {
+    served(data, "nodes")
+    assert {kind: ids[0].as_py() for kind, ids in data.source.node_ids.by_type.items()} == {
         "film": "f0",
         "user": "u0",
     }
@@ -137,18 +137,18 @@ def test_the_ids_of_nodes_are_those_that_the_edges_have(tables, header):
     cells = lambda n: {"": n, "index": n, "user": 11 - n, "x": (11 - n) / 2}
     lines = [",".join(str(cells(n)[name]) for name in header.split(",")) for n in range(12)]
     data = tables(nodes="\n".join([header, *lines]), edges=rows("{a},{b}"), label="x")
-    ids = torch.tensor([*map(float, data.ids.text.to_pylist())])
+    ids = torch.tensor([*map(float, data.source.node_ids.text.to_pylist())])
     assert torch.equal(data.source.read_labels("values").values[:, 0].float(), ids / 2)
 
 
 def test_an_export_of_nodes_and_edges_serves_as_both():
     people = "".join(f"{n},{n % 3},,\n" for n in range(12))
     data = read("_id,age,_start,_end\n" + people + rows(",,{a},{b}"), nodes="edges.txt")
-    assert (named_edges(data), data.graph.x.shape) == (EDGES, (12, 1))
+    assert (named_edges(data), data.problem.graph().x.shape) == (EDGES, (12, 1))
 
 
 def test_an_edge_table_may_have_no_rows(tables):
-    graph = tables(nodes="id,x\na,1\nb,2\nc,4\n", edges="source,target\n").graph
+    graph = tables(nodes="id,x\na,1\nb,2\nc,4\n", edges="source,target\n").problem.graph()
     assert (graph.num_nodes, graph.num_edges) == (3, 0)
 
 

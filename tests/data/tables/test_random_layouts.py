@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 import zoo
-from tests.support import named_edges
-from zoo.data.tables.table import Dialect
-from zoo.data.tables.text import TextFile
+from tests.support import named_edges, served
 from zoo.notices import unsaid
+from zoo.tables.table import Dialect
+from zoo.tables.text import TextFile
 
 IDS = [
     str,
@@ -83,7 +83,7 @@ def test_no_layout_gives_another_graph(start):
         data = zoo.GraphTables("edges.txt", directed=True, reverse_edges=False, structure=[])
         try:
             with unsaid():
-                data.bind("nodes", None)
+                served(data, "nodes")
         except zoo.UserError as error:
             assert not is_ordinary, f"seed {seed}: {error}"  # noqa: PT017 (either is right)
         else:
@@ -94,7 +94,7 @@ def test_a_long_file_is_split_as_a_short_one(monkeypatch):
     """Below its head, a regular file goes to another parser."""
 
     def cells(head_lines):
-        monkeypatch.setattr("zoo.data.tables.text.HEAD_LINES", head_lines)
+        monkeypatch.setattr("zoo.tables.text.HEAD_LINES", head_lines)
         file = TextFile(Path("edges.txt"), Dialect(separator=separator))
         return [column.to_pylist() for column in file.columns()]
 

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 import zoo
 from tests.support import named_edges
-from zoo.data.tables.reading import read_table
-from zoo.data.tables.table import Dialect
+from zoo.tables.reading import read_table
+from zoo.tables.table import Dialect
 
 NODES = """\
 id,size,joined,colour,kind
@@ -63,9 +63,9 @@ SAVED = {
 
 
 def assert_same_graph(data, clean):
-    assert data.ids.text.to_pylist() == IDS
+    assert data.source.node_ids.text.to_pylist() == IDS
     assert named_edges(data) == named_edges(clean)
-    torch.testing.assert_close(data.graph.x, clean.graph.x)
+    torch.testing.assert_close(data.problem.graph().x, clean.problem.graph().x)
     assert data.source.read_labels("classes").values.tolist() == [0, 0, 0, 1, 1]
 
 
@@ -128,13 +128,13 @@ def test_ids_come_back_as_they_went_in(tables, pairs):
     ],
 )
 def test_a_header_is_told_from_an_edge(tables, text, edges):
-    assert tables(edges=text, structure=[]).graph.num_edges == 2 * edges
+    assert tables(edges=text, structure=[]).problem.graph().num_edges == 2 * edges
 
 
 @given(st.lists(st.integers(2, 6), min_size=1, max_size=12))
 def test_no_row_of_a_ragged_file_is_lost(tables, widths):
     rows = "".join(f"{i}{',99' * (width - 1)}\n" for i, width in enumerate(widths))
-    assert tables(edges=rows, structure=[]).graph.num_edges == 2 * len(widths)
+    assert tables(edges=rows, structure=[]).problem.graph().num_edges == 2 * len(widths)
 
 
 def column(*cells):
@@ -202,7 +202,7 @@ def test_a_file_that_is_cut_short_is_refused(tables):
 
 @pytest.mark.parametrize(("policy", "nodes", "edges"), [("add", 6, 8), ("drop", 5, 6)])
 def test_edges_to_unknown_nodes_are_counted_and_shown(tables, caplog, policy, nodes, edges):
-    graph = tables(nodes=NODES, edges=EDGES + "7,8\n", unknown_nodes=policy).graph
+    graph = tables(nodes=NODES, edges=EDGES + "7,8\n", unknown_nodes=policy).problem.graph()
     assert (graph.num_nodes, graph.num_edges) == (nodes, edges)
     assert "1 of the 6 ids in the edges are not in nodes.csv: 8" in caplog.text
 
@@ -213,8 +213,8 @@ def test_the_cache_tells_the_same_and_never_serves_a_changed_file(tables, monkey
     told = list(caplog.messages)
     caplog.clear()
     with monkeypatch.context() as patch:
-        patch.setattr("zoo.data.tables.source.join", None)
-        patch.setattr("zoo.data.tables.source.table_edges", None)
+        patch.setattr("zoo.data.sources.tables.source.join", None)
+        patch.setattr("zoo.data.sources.tables.source.table_edges", None)
         assert_same_graph(tables(nodes=NODES, edges=EDGES + "NA,007\n", label="kind"), first)
     assert caplog.messages == told
     assert ("7", "NA") in named_edges(tables(nodes=NODES, edges=EDGES + "NA,  7\n", label="kind"))

@@ -15,7 +15,7 @@ EDGES = pd.DataFrame({"a": NODES.id[:-2].array, "b": NODES.id[2:].array, "day": 
 
 def parts(tables, nodes=NODES, edges=EDGES, **options):
     data = tables("classes", nodes=nodes, edges=edges, label="kind", **options)
-    return [part.tolist() for part in data.units.parts.values()]
+    return [part.tolist() for part in data.problem.examples.parts.values()]
 
 
 def test_by_a_column(tables):
@@ -40,7 +40,7 @@ def test_the_rows_order_does_not_change_a_random_split(tables):
 def test_by_time_each_stage_sees_only_its_past(tables):
     late = pd.concat([EDGES, pd.DataFrame([["n00", "n01", 24]], columns=EDGES.columns)])
     data = tables("classes", nodes=NODES, edges=late, label="kind", time="day")
-    assert [part.tolist() for part in data.units.parts.values()] == [
+    assert [part.tolist() for part in data.problem.examples.parts.values()] == [
         [*range(a, b)] for a, b in ((0, 30), (30, 40), (40, 50))
     ]
     loaders = (data.train_dataloader(), data.val_dataloader(), data.test_dataloader())
@@ -72,5 +72,5 @@ def test_a_class_too_small_to_split_trains_and_is_named(caplog):
     nodes = NODES.assign(kind=["rare", *NODES.kind[1:]])
     data = zoo.GraphTables(EDGES, nodes, label="kind")
     zoo.NodeClassification().attach(data)
-    assert torch.isin(0, data.units.parts["train"])
+    assert torch.isin(0, data.problem.examples.parts["train"])
     assert "1 classes are too rare to have any test nodes: rare" in caplog.text

@@ -9,8 +9,8 @@ FACTS = [("007", "IsA", "spy"), ("q", "helps", "007"), ("q", "IsA", "spy"), ("m"
 
 
 def facts(data, stage):
-    links, ids = data.units.links, data.ids.text.to_pylist()
-    rows = data.units.targets[stage]
+    links, ids = data.problem.examples.links, data.source.node_ids.text.to_pylist()
+    rows = data.problem.examples.parts[stage]
     return {
         (ids[head], links.relations[relation].name, ids[tail])
         for (head, tail), relation in zip(links.ends[:, rows].T, links.relation[rows], strict=True)
@@ -49,7 +49,7 @@ def test_an_unusual_header_is_not_taken_for_a_triple():
 def test_every_other_true_answer_is_filtered_in_both_directions():
     parts = {"train": FACTS[:2], "val": FACTS[3:], "test": FACTS[2:3]}
     data = bound(zoo.Triples(**{name: write(name, rows) for name, rows in parts.items()}))
-    (batch,), ids = data.test_dataloader(), data.ids.text.to_pylist()
+    (batch,), ids = data.test_dataloader(), data.source.node_ids.text.to_pylist()
     known = {(ids[batch.query_index[row]], ids[node]) for row, node in batch.answer_known_index.T}
     assert known == {("q", "spy"), ("spy", "q"), ("spy", "007")}
 

@@ -23,7 +23,7 @@ def bound(tables, target=None, options=None, separator=",", **columns):
 def labels(tables, cells, target="classes", **options):
     data = bound(tables, options={"label": "y"} | options, y=cells)
     found = data.source.read_labels(target)
-    first = [data.ids.text.to_pylist().index(str(n)) for n in range(len(cells))]
+    first = [data.source.node_ids.text.to_pylist().index(str(n)) for n in range(len(cells))]
     return found.values[first].tolist(), found.names
 
 
@@ -74,11 +74,11 @@ def test_a_bound_counts_as_its_limit(tables, caplog):
 def test_masks_are_the_split_and_no_features(tables):
     masks = {"train_mask": [1, 0, 0], "val_mask": [0, 1, 0], "test_mask": [False, False, True]}
     data = bound(tables, "classes", {"label": "y"}, y="ab", x=[1.5, 2], **masks)
-    ids = torch.tensor([*map(int, data.ids.text.to_pylist())])
-    assert [(ids[part] % 3).tolist() for part in data.units.parts.values()] == [
+    ids = torch.tensor([*map(int, data.source.node_ids.text.to_pylist())])
+    assert [(ids[part] % 3).tolist() for part in data.problem.examples.parts.values()] == [
         [number] * 10 for number in range(3)
     ]
-    assert data.graph.x.size(1) == 1
+    assert data.problem.graph().x.size(1) == 1
 
 
 @pytest.mark.parametrize(
@@ -93,11 +93,13 @@ def test_masks_are_the_split_and_no_features(tables):
 )
 def test_features_in_other_spellings(tables, written, plain):
     columns = {"x": plain} if plain else {"x": [0.5, 2, 0.1], "z": [1, -3.5, 0]}
-    torch.testing.assert_close(bound(tables, x=written).graph.x, bound(tables, **columns).graph.x)
+    torch.testing.assert_close(
+        bound(tables, x=written).problem.graph().x, bound(tables, **columns).problem.graph().x
+    )
 
 
 def test_a_key_of_another_table_is_no_number(tables):
-    assert bound(tables, store_id=[12, 40, 700]).graph.x.unique().tolist() == [0, 1]
+    assert bound(tables, store_id=[12, 40, 700]).problem.graph().x.unique().tolist() == [0, 1]
 
 
 def test_a_full_stop_between_semicolons_may_group_digits(tables):

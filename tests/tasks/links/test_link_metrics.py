@@ -32,8 +32,10 @@ def measured(kind, levels):
     (batch,) = data.test_dataloader()
     table = torch.randint(levels, (4, batch.num_nodes, batch.num_nodes)).float()
     evaluation = Evaluation(Fixed(batch, table))
-    scores = {name: float(of(evaluation)) for name, of in link_metrics(data.info, 5).items()}
-    return data.units, batch, table, scores
+    scores = {
+        name: float(of(evaluation)) for name, of in link_metrics(data.problem.info, 5).items()
+    }
+    return data.problem.examples, batch, table, scores
 
 
 def rank(true, others):
@@ -104,7 +106,7 @@ def test_links_to_later_nodes_are_scored_apart():
     data = bound(link_tables("timed", frame))
     (batch,), (earlier,) = data.test_dataloader(), data.val_dataloader()
     assert batch.num_nodes == earlier.num_nodes + 1
-    newcomer = data.ids.text.to_pylist().index("newcomer")
+    newcomer = data.source.node_ids.text.to_pylist().index("newcomer")
     assert batch.pair_is_new.any()
     assert torch.equal(batch.pair_is_new, (batch.pair_index == newcomer).any(0))
 
@@ -120,7 +122,7 @@ def test_links_to_later_nodes_are_scored_apart():
 @pytest.mark.parametrize("kind", ["directed", "bipartite"])
 def test_heuristics(method, weight, kind):
     data, method = bound(link_tables(kind)), method()
-    method.build(data.info)
+    method.build(data.problem.info)
     (batch,) = data.test_dataloader()
     near = [set() for _ in range(batch.num_nodes)]
     for source, target in batch.edge_index.T.tolist():

@@ -83,7 +83,9 @@ def test_the_future_does_not_reach_the_weights():
 def test_a_score_depends_on_direction_only_in_a_directed_graph(scorer, kind):
     data = link_tables(kind)
     task, pairs = fit(zoo.LinkPrediction(scorer=scorer), data).task, torch.randint(60, (2, 20))
-    scores = [task(data.graph.replace(pair_index=each)) for each in (pairs, pairs.flip(0))]
+    scores = [
+        task(data.problem.graph().replace(pair_index=each)) for each in (pairs, pairs.flip(0))
+    ]
     assert torch.allclose(*scores, atol=1e-4) == (kind == "plain" or scorer == "dot")
 
 

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from zoo.data.loader import processes
+from zoo.data.samplers.loader import processes
 from zoo.errors import UserError
 from zoo.files import digest
 from zoo.memory import keep_freed_memory
@@ -99,7 +99,7 @@ def _plan(entry: Entry, split: int | None, out: Path, names: dict[str, str]) -> 
         identity = digest(identity, more) if (more := cli.unlisted_inputs()) else identity
         if first := entry.pretraining:
             # Only a run that holds out links depends on the split.
-            own_split = split if cli.model.units == "links" else None
+            own_split = split if cli.model.holds_out_links else None
             for job, before in zip(jobs, _plan(first, own_split, out, names), strict=True):
                 job.pretraining = before
             identity = digest(identity, before.identity)

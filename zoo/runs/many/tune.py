@@ -72,13 +72,14 @@ class Tuner:
         cli = ZooCLI(options, command="tune")
         self.identity, unnamed = cli.identity(self.sources), cli.model.encoder is None
         self.unlisted = cli.unlisted_inputs()
-        cli.model.attach(cli.datamodule)
+        cli.datamodule.trainer = cli.make_trainer()
+        problem = cli.model.attach(cli.datamodule)
         if unnamed and (slot := f"model.{cli.model.model.kind}") not in cli.prepared.classes:
             # The task has chosen it, and a trial can set only the options of what is named.
             self.options += to_options({slot: cli.model.model})
         self.space, self.start = search_space(cli, space)
-        self.classes = cli.datamodule.info.label_names if cli.model.positive else ()
-        self.monitor, self.fingerprint = cli.model.monitor, cli.datamodule.fingerprint
+        self.classes = problem.info.label_names if cli.model.positive else ()
+        self.monitor, self.fingerprint = cli.model.monitor, problem.examples.fingerprint
         self.first_seed = int(cli.config.seed_everything)
         for config in map(recipe_file, values(options, "config")):
             if (out / "best.yaml").exists() and config.samefile(out / "best.yaml"):
@@ -163,8 +164,9 @@ class Tuner:
         settings = settings_of(trial) | {"seed_everything": self.first_seed + repeat}
         cli = ZooCLI([*self.options, *to_options(settings), *_SILENT])
         cli.datamodule.share_source(self.sources)
-        cli.model.attach(cli.datamodule)
-        if (cli.model.monitor, cli.datamodule.fingerprint) != (self.monitor, self.fingerprint):
+        cli.datamodule.trainer = cli.make_trainer()
+        problem = cli.model.attach(cli.datamodule)
+        if (cli.model.monitor, problem.examples.fingerprint) != (self.monitor, self.fingerprint):
             raise UserError(
                 "It changes the data, the split or the metric, so it cannot be compared."
             )

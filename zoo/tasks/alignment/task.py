@@ -1,10 +1,11 @@
 """The task of alignment."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Literal
 
+import pyarrow as pa
 import torch
 from lightning import Trainer
 from torch import Tensor, nn
@@ -12,9 +13,6 @@ from torch.nn import functional as F
 
 from zoo import ops
 from zoo.data import DataModule
-from zoo.data.pairs.module import GraphPair
-from zoo.data.pairs.units import MatchUnits
-from zoo.data.view import WHOLE
 from zoo.errors import UserError
 from zoo.graph import Graph, GraphInfo, Needs, PairNeeds
 from zoo.models import Encoder, Method
@@ -22,14 +20,20 @@ from zoo.models.soft_matching import SoftMatching, vector_hints
 from zoo.ops.dispatch import widened
 from zoo.options import Count, Fraction, NonNegative, Positive, SearchSpace, Size
 from zoo.registry import register
-from zoo.tasks.alignment.losses import distance_factors, hard_softmax_loss, margin_loss
+from zoo.tasks.alignment.losses import contrasted, distance_factors
 from zoo.tasks.alignment.similarity import Decoder, Similarity, Soft, Vectors, ranks
+from zoo.tasks.alignment.table import match_table
 from zoo.tasks.base import Task
 from zoo.tasks.divergence import diverged
+from zoo.tasks.losses import LossName, make_loss
+from zoo.tasks.metrics import metric_for
+from zoo.tasks.optimization import new_optimizer
+from zoo.tasks.predicting import Passes, Request
 
 _DEGREES = {"1-2": (0, 2), "3-5": (3, 5), "6-10": (6, 10), "11+": (11, torch.inf)}
 # Soft matching goes on for so many rounds once it is told more pairs.
 FINAL_ROUNDS = 6
+MAX_TOP_K = 50
 
 
 @register
@@ -53,6 +57,7 @@ class Alignment(Task):
 
     units = "matches"
     target = None
+    accepts_new_nodes = True
     patience = 10
     max_epochs = 100
     search_space: ClassVar[SearchSpace] = {
@@ -69,7 +74,7 @@ class Alignment(Task):
         encoder: Encoder | None = None,
         method: Method | None = None,
         scorer: Literal["cosine", "bilinear", "distance"] = "cosine",
-        criterion: Literal["margin", "softmax"] = "softmax",
+        criterion: LossName = "softmax",
         margin: NonNegative = 0.5,
         num_negatives: Size = 5,
         degree_share: Fraction = 0.7,
@@ -86,7 +91,7 @@ class Alignment(Task):
             method = SoftMatching()
         super().__init__(encoder=encoder, method=method, **settings, **kwargs)
         self.arguments["method"] = method
-        self.scorer, self.criterion, self.margin = scorer, criterion, margin
+        self.scorer, self.criterion = scorer, make_loss(criterion, "pairs", margin)
         self.num_negatives, self.degree_share, self.decoder = num_negatives, degree_share, decoder
         self.self_training, self.final_epochs = self_training, final_epochs
         self._guessed: Tensor | None = None
@@ -94,9 +99,6 @@ class Alignment(Task):
 
     def needs(self) -> Needs:
         return Needs() if self.encoder is None else replace(super().needs(), pairs=PairNeeds())
-
-    def accepts_new_nodes(self) -> bool:
-        return True
 
     def build_head(self, info: GraphInfo) -> None:
         self.register_buffer("slack", torch.tensor(0.5))
@@ -148,11 +150,12 @@ class Alignment(Task):
             left, z = distance_factors(widened(self.encoder(batch)))
         else:
             left = z = self.vectors(batch)
-        if self.criterion == "softmax":
-            return hard_softmax_loss(left, z, pairs, self.margin)
-        return margin_loss(
-            batch, left, z, pairs, self.margin, self.num_negatives, self.degree_share
-        )
+        if hasattr(self.criterion, "matches"):
+            losses: Tensor = self.criterion.matches(left, z, pairs)
+        else:
+            rounds = (self.num_negatives, self.degree_share)
+            losses = self.criterion.pairs(*contrasted(batch, left, z, pairs, *rounds))
+        return losses.mean()
 
     def on_train_epoch_start(self) -> None:
         if self.self_training and self.current_epoch % self.self_training == 0:
@@ -172,10 +175,8 @@ class Alignment(Task):
     def finish(self, data: DataModule, make_trainer: Callable[..., Trainer]) -> bool:
         if self.encoder is None or not self.final_epochs:
             return False
-        assert isinstance(data, GraphPair)
-        assert isinstance(data.units, MatchUnits)
-        seeds = torch.cat([data.units.parts["train"], data.units.parts["val"]], 1)
-        batches = data.units.steps(data.prepared(WHOLE), seeds, data.planned)
+        examples: Any = data.problem.examples
+        batches = examples.steps(examples.pairs("train", "val"), data.feed)
         self._is_finishing = True
         make_trainer(max_epochs=self.final_epochs).fit(self.train(), batches)
         self._is_finishing = False
@@ -187,27 +188,25 @@ class Alignment(Task):
             super().setup(stage)
 
     def configure_optimizers(self) -> Any:
-        return self.new_optimizer(0.3) if self._is_finishing else super().configure_optimizers()
+        return new_optimizer(self, 0.3) if self._is_finishing else super().configure_optimizers()
 
     def on_validation_start(self) -> None:
         if self.rejoined and not self._is_fitting:
             raise UserError("These weights have trained on validation's pairs. See results.json.")
 
-    def fit_labels(self, labels: Tensor) -> None:
-        """Pairs have none."""
-
     def answers(self, batch: Graph) -> Tensor:
         known: Tensor = batch.known_index
         return known
 
-    def batch_size(self, batch: Graph) -> int:
-        return int(batch.pair_index.size(1))
+    def metrics(self) -> dict[str, Callable[..., Any]]:
+        def of(name: str, among: str) -> Callable[..., Any]:
+            score = metric_for(name, "ranks")[1]
+            return lambda found: score(found[among])
 
-    def metric_names(self) -> list[str]:
-        names = [
-            f"{name}{suffix}" for suffix in ("", "_all") for name in ("hits@1", "hits@10", "mrr")
-        ]
-        return names + [f"hits@1_all_degree_{span}" for span in _DEGREES]
+        usual = ("hits@1", "hits@10", "mrr")
+        own = {f"{name}{among}": of(name, among) for among in ("", "_all") for name in usual}
+        own |= {f"hits@1_all_degree_{span}": of("hits@1", span) for span in _DEGREES}
+        return own | {name: of(name, "") for name in self.more_metrics(own)}
 
     def evaluate(self, batch: Graph) -> Any:
         is_test = self._trainer is not None and self.trainer.testing
@@ -218,7 +217,8 @@ class Alignment(Task):
             self.slack.copy_(scores.cpu().quantile(0.05))
         return batch, similarity
 
-    def measure(self, evaluated: list[Any], names: Collection[str]) -> dict[str, float]:
+    def collect(self, evaluated: list[Any]) -> tuple[Any, ...]:
+        """The ranks among the stage's nodes, among all, and those of each band of degrees."""
         ((batch, similarity),) = evaluated
         pairs, (left, right) = batch.pair_index.cpu(), unknown_nodes(batch)
         # Between epochs the other left nodes, which only a decoder needs, are spared.
@@ -227,18 +227,28 @@ class Alignment(Task):
             "": ranks(similarity.between(*pairs, complete=True), pairs, pairs.size(1)),
             "_all": ranks(similarity.between(left, right, complete=False), pairs, len(right)),
         }
-        scores: dict[str, Tensor] = {}
-        for suffix, rank in found.items():
-            scores |= {f"hits@{k}{suffix}": (rank <= k).double().mean() for k in (1, 10)}
-            scores[f"mrr{suffix}"] = rank.reciprocal().mean()
         degree = batch.edge_index[0].bincount(minlength=batch.num_nodes).cpu()[pairs[0]]
         for span, (low, high) in _DEGREES.items():
-            within = found["_all"][(degree >= low) & (degree <= high)]
-            scores[f"hits@1_all_degree_{span}"] = (within <= 1).double().mean()
-        return {name: float(scores[name]) for name in names}
+            found[span] = found["_all"][(degree >= low) & (degree <= high)]
+        return (found,)
 
     def predict_step(self, batch: Graph, batch_idx: int) -> Tensor:
-        return self.embed(batch) if self.predicts_vectors else self(batch)
+        return self.forward(batch)
+
+    def predictions(self, passes: Passes, request: Request) -> Iterator[pa.Table]:
+        nodes, source = passes.select(request, "top_k", "min_confidence"), passes.examples.source
+        k, least = (
+            request.top_k or 1,
+            0.5 if request.min_confidence is None else request.min_confidence,
+        )
+        if not (1 <= k <= MAX_TOP_K and 0 <= least <= 1):
+            raise UserError(
+                f"--top_k must be from 1 to {MAX_TOP_K}, and --min_confidence from 0 to 1."
+            )
+        graph = passes.moved(passes.examples.whole(passes.feed).replace(known_index=source.pairs))
+        only_new = isinstance(request.select, str) and request.select == "new"
+        similarity = self.similarity(graph, FINAL_ROUNDS, nodes if only_new else None)
+        yield match_table(source, nodes, similarity.beliefs(*unknown_nodes(graph)), k, least)
 
     @property
     def _is_fitting(self) -> bool:

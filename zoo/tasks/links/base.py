@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 
 from zoo import ops
-from zoo.data.structure_features import communities
+from zoo.data.transforms.structure import communities
 from zoo.graph import Graph, GraphInfo, Needs, PairNeeds, simple_pattern
 from zoo.models import Encoder, Linear
 from zoo.ops.dispatch import widened
 from zoo.options import DropRate, Size
 from zoo.tasks.base import Task
-from zoo.tasks.links.scorers import MAX_DISTANCE, PairFeature, PairMLP
+from zoo.tasks.links.perceptron import MAX_DISTANCE, PairFeature, PairOptions
 
 
 class PairTask(Task):
@@ -29,7 +29,7 @@ class PairTask(Task):
     """
 
     patience = 30
-    _reads_common = False
+    reads_common = False
 
     def __init__(
         self,
@@ -58,7 +58,7 @@ class PairTask(Task):
         pairs = replace(
             pairs,
             fixed_folds=prepares and pairs.remove_targets,
-            common=self._reads_common,
+            common=self.reads_common,
             max_distance=MAX_DISTANCE * ("distance" in (self.pair_features or [])),
         )
         key = needs.prepare_key and f"{needs.prepare_key} {self.pair_features}"
@@ -73,10 +73,9 @@ class PairTask(Task):
         self.head = Linear(width, mapped) if self.encoder.needs_head else None
         return width if self.head is None else mapped
 
-    def perceptron(self, info: GraphInfo, out_channels: int, common: bool, extra: int) -> PairMLP:
-        self._reads_common = common
-        shape = (self.build_vectors(), self.scorer_width, out_channels, self.scorer_dropout)
-        return PairMLP(*shape, info.directed, common, self.pair_features or [], extra)
+    @property
+    def pair_options(self) -> PairOptions:
+        return PairOptions(self.scorer_width, self.scorer_dropout, self.pair_features or [])
 
     def vectors(self, graph: Graph, nodes: Tensor | None = None) -> Tensor:
         return self.require_encoder().rows(graph, nodes, self.head)
@@ -86,7 +85,7 @@ class PairTask(Task):
         if not (self.encoder is not None and self.encoder.selective):
             return self.vectors(batch)
         nodes = (pairs := ops.on_host(batch.pair_index)).flatten()
-        if self._reads_common:
+        if self.reads_common:
             shared = ops.common_neighbours(batch.on_host().derived(simple_pattern), pairs)
             nodes = torch.cat([nodes, shared.col])
         distinct = nodes.unique()

@@ -1,7 +1,9 @@
 """Tasks that predict something of each edge."""
 
+from collections.abc import Iterator
 from typing import ClassVar
 
+import pyarrow as pa
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -12,6 +14,9 @@ from zoo.ops.dispatch import widened
 from zoo.registry import Spec, register
 from zoo.tasks.labelled import Classifier, Regressor
 from zoo.tasks.links.base import PairTask
+from zoo.tasks.links.perceptron import PairMLP
+from zoo.tasks.links.tables import read_pairs
+from zoo.tasks.predicting import Passes, Request
 
 # A node's mean label starts from the overall one, which weighs as much as so many of its own.
 _PRIOR_COUNT = 2
@@ -37,7 +42,13 @@ class EdgeTask(PairTask):
         if self.encoder is not None:
             around = 4 * 2 * self.objective.width
             own = info.num_pair_features + (self.num_types if self.num_types > 1 else 0)
-            self.mlp = self.perceptron(info, self.objective.width, not info.bipartite, around + own)
+            self.reads_common, widths = (
+                not info.bipartite,
+                (self.build_vectors(), self.objective.width),
+            )
+            self.mlp = PairMLP(
+                *widths, self.pair_options, info.directed, self.reads_common, around + own
+            )
 
     def fit_labels(self, labels: Tensor) -> None:
         super().fit_labels(labels)
@@ -52,6 +63,15 @@ class EdgeTask(PairTask):
         inputs += [F.one_hot(batch.pair_type, self.num_types)] if self.num_types > 1 else []
         z, pairs = self.pair_vectors(batch), batch.pair_index
         return widened(self.mlp(batch, z, pairs, ops.pair_terms(z, pairs), *inputs))
+
+    def predictions(self, passes: Passes, request: Request) -> Iterator[pa.Table]:
+        blank = ["select"] * (isinstance(request.select, str) and request.select == "unlabelled")
+        request.allow("pairs", *blank, reason="give --pairs, or leave labels blank in the edges")
+        asked = None if request.pairs is None else read_pairs(passes, request.pairs)
+        for batch in passes.examples.to_predict(passes.feed, asked):
+            names = passes.examples.pair_names(batch.pair_index, batch.pair_type)
+            (predicted,) = passes.run([batch])
+            yield pa.table(names | self.objective.columns(predicted, passes.info.label_names))
 
     def _labels_around(self, batch: Graph) -> Tensor:
         """For both ends, the mean and the count of the known labels on edges out and in."""

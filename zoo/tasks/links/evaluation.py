@@ -1,7 +1,7 @@
 """The metrics of link prediction. Tied scores get their mean rank, or share a list's places."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -9,8 +9,8 @@ from torch.nn import functional as F
 
 from zoo import ops
 from zoo.graph import GraphInfo
-from zoo.tasks import metrics
 from zoo.tasks.links.scoring import Scoring, entries_within, without_known
+from zoo.tasks.metrics import AUROC, metric_for
 
 
 class Evaluation:
@@ -109,34 +109,33 @@ class Evaluation:
         return (gains / worth.cumsum(0)[wanted.clamp(max=k) - 1]).mean()
 
 
-LinkMetric = Callable[[Evaluation], Tensor]
+LinkMetric = Callable[[Evaluation], Tensor | float]
 
 
 def link_metrics(info: GraphInfo, k: int) -> dict[str, LinkMetric]:
     """The first is the one to select by."""
     if len(info.link_types) > 1:
-        return _of_ranks("", lambda e: e.filtered[0], (1, 3, 10)) | {
-            "loss": lambda e: e.filtered[1].mean()
-        }
+        ranked = {name: link_metric(name, info) for name in ("mrr", "hits@1", "hits@3", "hits@10")}
+        return ranked | {"loss": lambda e: e.filtered[1].mean()}
     found: dict[str, LinkMetric] = {}
     if info.bipartite:
         found = {f"ndcg@{k}": lambda e: e.ndcg(k), f"recall@{k}": lambda e: e.recall(k)}
-    found["auroc"] = lambda e: metrics.auroc(*e.uniform)
-    found["ap"] = lambda e: metrics.average_precision(*e.uniform)
-    found |= _of_ranks("", lambda e: e.uniform_ranks, (1, 10, 100))
+    names = ("auroc", "ap", "mrr", "hits@1", "hits@10")
+    found |= {name: link_metric(name, info) for name in (*names, "hits@100")}
     if info.timed:
-        found["known_auroc"] = lambda e: metrics.auroc(*e.among(new=False))
-        found["new_auroc"] = lambda e: metrics.auroc(*e.among(new=True))
-    found["hard_auroc"] = lambda e: metrics.auroc(*e.hard)
-    found["hard_ap"] = lambda e: metrics.average_precision(*e.hard)
-    found |= _of_ranks("hard_", lambda e: e.hard_ranks, (1, 10))
+        found["known_auroc"] = lambda e: AUROC().binary(*e.among(new=False))
+        found["new_auroc"] = lambda e: AUROC().binary(*e.among(new=True))
+    found |= {f"hard_{name}": link_metric(name, info, hard=True) for name in names}
     found["loss"] = lambda e: F.binary_cross_entropy_with_logits(e.uniform[0], e.batch.y)
     return found
 
 
-def _of_ranks(prefix: str, ranks: LinkMetric, cuts: tuple[int, ...]) -> dict[str, LinkMetric]:
-    def hits(k: int, evaluation: Evaluation) -> Tensor:
-        return (ranks(evaluation) <= k).double().mean()
-
-    found: dict[str, LinkMetric] = {f"{prefix}mrr": lambda e: ranks(e).reciprocal().mean()}
-    return found | {f"{prefix}hits@{k}": partial(hits, k) for k in cuts}
+def link_metric(name: str, info: GraphInfo, hard: bool = False) -> LinkMetric:
+    """A registered metric, against uniform or hard negatives or, if typed, every node."""
+    if len(info.link_types) > 1:
+        score = metric_for(name, "ranks")[1]
+        return lambda e: score(e.filtered[0])
+    reading, score = metric_for(name, "ranks", "binary")
+    if reading == "ranks":
+        return lambda e: score(e.hard_ranks if hard else e.uniform_ranks)
+    return lambda e: score(*(e.hard if hard else e.uniform))

@@ -1,28 +1,29 @@
 """Tasks that predict which nodes are linked."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar
 
+import pyarrow as pa
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from zoo.errors import UserError
-from zoo.graph import Graph, GraphInfo, NegativeKind, PairNeeds
+from zoo.graph import Graph, GraphInfo, PairNeeds
 from zoo.models.heuristics import LinkMethod
 from zoo.ops.dispatch import widened
 from zoo.options import NonNegative, Positive, SearchSpace, Size
-from zoo.registry import register
+from zoo.registry import Choice, register, small_part
 from zoo.tasks.divergence import diverged
-from zoo.tasks.links import scorers
 from zoo.tasks.links.base import PairTask
 from zoo.tasks.links.defaults import link_defaults, pretraining_defaults
-from zoo.tasks.links.evaluation import Evaluation, LinkMetric, link_metrics
+from zoo.tasks.links.evaluation import Evaluation, link_metric, link_metrics
+from zoo.tasks.links.scorers import Scorer, ScorerName
 from zoo.tasks.links.scoring import MethodScoring, NetworkScoring, Scoring, of_right_type
+from zoo.tasks.links.tables import new_links, scored_pairs
+from zoo.tasks.losses import LossName, make_loss
 from zoo.tasks.optimization import Optimizer
-
-ScorerName = Literal["dot", "bilinear", "mlp", "ncn", "distmult", "complex"]
+from zoo.tasks.predicting import Passes, Request
 
 
 @register
@@ -47,6 +48,7 @@ class LinkPrediction(PairTask):
 
     units = "links"
     target = None
+    holds_out_links = True
     search_space: ClassVar[SearchSpace] = {
         "lr": {"low": 1e-3, "high": 3e-1, "log": True},
         "weight_decay": None,
@@ -56,8 +58,8 @@ class LinkPrediction(PairTask):
         self,
         *,
         scorer: ScorerName | None = None,
-        criterion: Literal["binary", "softmax"] | None = None,
-        negatives: NegativeKind = "uniform",
+        criterion: LossName | None = None,
+        negatives: Annotated[str, Choice("negative sampler")] = "uniform",
         num_negatives: Size | None = None,
         remove_targets: bool = True,
         regularization: NonNegative | None = None,
@@ -75,47 +77,33 @@ class LinkPrediction(PairTask):
 
     def defaults(self, info: GraphInfo) -> dict[str, Any]:
         chosen = link_defaults(info)
-        reads_pairs = self.arguments["scorer"] in (None, "mlp", "ncn")
-        return chosen if reads_pairs else chosen | {"pair_features": None}
-
-    def method_target(self, info: GraphInfo) -> str:
-        return "typed links" if len(info.link_types) > 1 else self.units
+        scorer = small_part("scorer", self.arguments["scorer"] or chosen["scorer"])
+        return chosen if scorer.reads_features else chosen | {"pair_features": None}
 
     def pair_needs(self) -> PairNeeds:
         assert self.encoder is not None
-        reads_edges = self.encoder.hops != 0 or not isinstance(self.scorer, scorers.Dot)
-        keep_source = self.arguments["criterion"] == "softmax"
-        remove = self.remove_targets and reads_edges
-        return PairNeeds(self.negatives, self.arguments["num_negatives"], keep_source, remove)
+        remove = self.remove_targets and (self.encoder.hops != 0 or self.scorer.reads_graph)
+        count = self.arguments["num_negatives"]
+        return PairNeeds(self.negatives, count, self.criterion.keeps_source, remove)
 
     def build_head(self, info: GraphInfo) -> None:
-        self.link_metrics: dict[str, LinkMetric] = link_metrics(info, self.top_k)
         if self.encoder is None:
-            # A heuristic's scores are not logits.
-            del self.link_metrics["loss"]
             return
-        self.scorer = self._scorer(self.arguments["scorer"], info)
-        if len(info.link_types) > 1 and not self.scorer.typed:
+        kind, relations = small_part("scorer", self.arguments["scorer"]), len(info.link_types)
+        if relations > 1 and not kind.typed:
             raise UserError(
-                f"These links have {len(info.link_types)} relations, which need --model.scorer "
+                f"These links have {relations} relations, which need --model.scorer "
                 "distmult or complex. To predict one of them, name it with --data.links."
             )
-        if len(info.link_types) == 1 and self.scorer.typed:
+        if relations == 1 and kind.typed:
             raise UserError("These links have one relation. Use --model.scorer bilinear or ncn.")
-
-    def _scorer(self, name: ScorerName, info: GraphInfo) -> scorers.Scorer:
-        if name in ("mlp", "ncn"):
-            if name == "ncn" and info.bipartite:
-                raise UserError("Nodes of two types share no neighbours. Use --model.scorer mlp.")
-            return scorers.Perceptron(self.perceptron(info, 1, common=name == "ncn", extra=0))
-        if self.pair_features:
+        if self.pair_features and not kind.reads_features:
             raise UserError("pair_features need --model.scorer mlp or ncn.")
-        width = self.build_vectors()
-        if name == "complex" and width % 2:
-            raise UserError(f"complex needs vectors of an even width, not {width}.")
-        if name in ("distmult", "complex"):
-            return (scorers.ComplEx if name == "complex" else scorers.DistMult)(width, info)
-        return scorers.Dot() if name == "dot" else scorers.Bilinear(width, info.directed)
+        if kind.typed and self.arguments["criterion"] not in ("softmax", "binary"):
+            raise UserError("Typed links are set against every node. Leave out --model.criterion.")
+        self.criterion = make_loss(self.arguments["criterion"], "pairs")
+        self.scorer: Scorer = kind(self.build_vectors(), info, self.pair_options)
+        self.reads_common = kind.reads_common
 
     def scoring(self, graph: Graph) -> Scoring:
         """Encode a graph once, to score any number of its pairs."""
@@ -135,46 +123,48 @@ class LinkPrediction(PairTask):
         return widened(self.scorer(batch, z, batch.pair_index, batch.get("pair_type")))
 
     def loss(self, batch: Graph) -> Tensor:
-        if isinstance(self.scorer, scorers.DistMult):
-            return self._against_all(batch, self.scorer)
-        scores: Tensor = self(batch).view(1 + self.arguments["num_negatives"], -1)
-        if self.arguments["criterion"] == "softmax":
-            return -scores.log_softmax(0)[0].mean()
-        return (F.softplus(-scores[0]).mean() + F.softplus(scores[1:]).mean()) / 2
+        if self.scorer.typed:
+            return self._against_all(batch)
+        scores = self(batch).view(1 + self.arguments["num_negatives"], -1)
+        losses: Tensor = self.criterion.pairs(scores[0], scores[1:])
+        return losses.mean()
 
-    def _against_all(self, batch: Graph, scorer: scorers.DistMult) -> Tensor:
+    def _against_all(self, batch: Graph) -> Tensor:
         z, (row, node) = self.vectors(batch), batch.answer_index
-        scores = scorer.against_all(batch, z, batch.query_index, batch.query_type)
+        scores = self.scorer.against_all(batch, z, batch.query_index, batch.query_type)
         chances = of_right_type(scores, batch).log_softmax(1, dtype=torch.float32)
         loss = -chances[row, node].mean()
         if weight := self.arguments["regularization"]:
-            factors = [z.index_select(0, ends) for ends in (batch.query_index[row], node)]
-            factors.append(scorer.relations.index_select(0, batch.query_type[row]))
-            loss = loss + weight * sum(scorer.cubed_norms(widened(x)).mean() for x in factors)
+            sources, targets = (z.index_select(0, ends) for ends in (batch.query_index[row], node))
+            loss = loss + weight * self.scorer.penalty(sources, batch.query_type[row], targets)
         return loss
-
-    def batch_size(self, batch: Graph) -> int:
-        return len(batch.y) if batch.y is not None else int(batch.answer_index.size(1))
 
     def answers(self, batch: Graph) -> Tensor:
         ones: Tensor = batch.y
         return ones
 
-    def fit_labels(self, labels: Tensor) -> None:
-        """Links have none."""
-
-    def metric_names(self) -> list[str]:
-        return list(self.link_metrics)
+    def metrics(self) -> dict[str, Callable[..., Any]]:
+        assert self.info is not None
+        own = link_metrics(self.info, self.top_k)
+        if self.encoder is None:
+            # A heuristic's scores are not logits.
+            del own["loss"]
+        return own | {name: link_metric(name, self.info) for name in self.more_metrics(own)}
 
     def evaluate(self, batch: Graph) -> Evaluation:
         return Evaluation(self.scoring(batch))
 
-    def measure(self, evaluated: list[Any], names: Collection[str]) -> dict[str, float]:
-        (evaluation,) = evaluated
-        return {name: float(self.link_metrics[name](evaluation)) for name in names}
+    def collect(self, evaluated: list[Any]) -> tuple[Any, ...]:
+        """A stage is one batch."""
+        return tuple(evaluated)
 
     def predict_step(self, batch: Graph, batch_idx: int) -> Tensor:
-        return self.embed(batch) if self.predicts_vectors else self(batch)
+        return self.forward(batch)
+
+    def predictions(self, passes: Passes, request: Request) -> Iterator[pa.Table]:
+        if request.pairs is None:
+            return new_links(self.scoring, passes, request)
+        return iter([scored_pairs(self.scoring, passes, request)])
 
 
 @register

@@ -1,0 +1,1 @@
+"""What is supervised, how it is split, and the guard against leaks."""

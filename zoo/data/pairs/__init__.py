@@ -1,1 +1,0 @@
-"""Two graphs, and the pairs of nodes that are known to be the same."""

@@ -1,1 +1,0 @@
-"""Training on parts of a graph that is too large to read whole."""

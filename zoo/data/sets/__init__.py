@@ -1,1 +1,0 @@
-"""Many graphs, with a label each."""

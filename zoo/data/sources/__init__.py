@@ -1,0 +1,1 @@
+"""Data modules, and the readers of their raw data."""

@@ -1,0 +1,1 @@
+"""Two graphs to align."""

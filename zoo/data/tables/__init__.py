@@ -1,1 +1,0 @@
-"""Graphs from users' tables."""

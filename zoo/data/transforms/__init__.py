@@ -1,0 +1,1 @@
+"""What is fitted on the training data, and applied to any."""

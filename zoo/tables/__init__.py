@@ -1,0 +1,1 @@
+"""Files as typed columns. Nothing here knows of graphs as tensors."""
