@@ -88,20 +88,21 @@ def inherited(cls: type, name: str) -> dict[str, Any]:
     return {key: it for owner in owners for key, it in vars(owner).get(name, {}).items()}
 
 
-def register[C: type](cls: C, name: str | None = None, **defaults: Any) -> C:
+def register[C](cls: C, name: str | None = None, **arguments: Any) -> C:
     """Make a part available by name.
 
     Args:
-        cls: A part's class, or any `nn.Module` with `forward(x, edge_index)`, as an encoder.
+        cls: A part's class, or as an encoder any `nn.Module` with `forward(x, edge_index)`, or
+            its class.
         name: For such a module, another name than its class's.
-        **defaults: For such a module, values of its constructor's arguments.
+        **arguments: For such a class, its constructor's, after the count of features.
     """
     if not cls.__module__.startswith("zoo."):
         _load_built_in()
     part: Any = cls
-    if not issubclass(cls, Part | SmallPart):
-        part = importlib.import_module("zoo.models.plain").encoder_class(cls, name, defaults)
-    elif name or defaults:
+    if not (isinstance(cls, type) and issubclass(cls, Part | SmallPart)):
+        part = importlib.import_module("zoo.models.plain").encoder_class(cls, name, arguments)
+    elif name or arguments:
         raise UserError(f"{cls.__name__} is registered as it is. To change it, extend it.")
     is_small = issubclass(part, SmallPart)
     known: Any = _SMALL_PARTS if is_small else _PARTS
@@ -109,7 +110,8 @@ def register[C: type](cls: C, name: str | None = None, **defaults: Any) -> C:
     key = (part.kind, _bare(part.name)) if is_small else name
     # The same module may define it again, as a notebook does when a cell is rerun.
     if (taken := known.get(key, part)).__module__ != part.__module__:
-        raise UserError(f"The name {name} is taken by {taken.__module__}. Rename yours.")
+        remedy = "Rename yours." if part is cls else 'Register yours with name="Mine".'
+        raise UserError(f"The name {name} is taken by {taken.__module__}. {remedy}")
     known[key] = part
     return cls
 
@@ -162,7 +164,9 @@ def find(name: str, kind: str | None = None) -> type[Part]:
     known = parts(kind) if kind else parts()
     cls = parts().get(name.rpartition(".")[2])
     if cls is None or name not in (cls.__name__, f"zoo.{cls.__name__}", import_path(cls)):
-        raise unknown(kind or "part", name, known, "For your own class, add --plugin FILE.")
+        raise unknown(
+            kind or "part", name, known, "For your own, add --plugin FILE or call zoo.register."
+        )
     if cls.__name__ not in known:
         raise UserError(f"{name} is of the kind '{cls.kind}', but '{kind}' is needed here.")
     return cls
@@ -205,7 +209,8 @@ def plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {plain(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        items = [plain(item) for item in value]
+        return "<list>" if items and all(item == "<Data>" for item in items) else items
     for builtin in (bool, int, float, str):
         if isinstance(value, builtin):
             return builtin(value)

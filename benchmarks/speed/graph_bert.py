@@ -31,7 +31,7 @@ def dblp(**options):
 
 
 def zoo_contexts(make_data, **options):
-    (data := make_data()).bind("nodes", None)
+    served(data := make_data(), "nodes")
     encoder = zoo.GraphBert(**options)
     return repeat(lambda: encoder.prepare(zoo.Graph(**data.problem.graph().stored)))
 

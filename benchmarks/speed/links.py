@@ -17,7 +17,7 @@ import zoo
 from benchmarks.speed.harness import Case, repeat
 from benchmarks.speed.nodes import planetoid_copy, zoo_epochs
 from benchmarks.speed.problems import served
-from zoo.graph import Needs
+from zoo.tasks.scoring import measure
 
 WIDTH, HIDDEN, STEPS = 128, 64, 4
 FB15K = {
@@ -111,11 +111,9 @@ def zoo_ranking():
 
     @torch.no_grad()
     def rank():
-        # Forgets the batch, so that building the filter is timed too, as PyKEEN's is.
-        data.serve(data.problem, Needs(hops=1))
-        data.serve(data.problem, task.needs())
-        (batch,) = data.test_dataloader()
-        task.eval().measure([task.evaluate(batch)], task.metric_names())
+        # The batch is made anew, so that building the filter is timed too, as PyKEEN's is.
+        (batch,) = data.problem.examples.batches("test", data.feed)
+        measure(task.eval(), [task.evaluate(batch)], task.metrics())
 
     yield from repeat(rank)
 

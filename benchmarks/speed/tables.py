@@ -15,6 +15,7 @@ from torch_geometric.utils import to_undirected
 
 import zoo
 from benchmarks.speed.harness import Case, repeat
+from benchmarks.speed.problems import served
 
 NODES, EDGES = 1_000_000, 10_000_000
 FILE = Path(tempfile.gettempdir()) / "zoo-ten-million-edges.csv"
@@ -29,7 +30,7 @@ def write_edges():
 
 def zoo_read(from_cache, **options):
     def read():
-        zoo.GraphTables(FILE, **options).bind("nodes", None)
+        served(zoo.GraphTables(FILE, **options), "nodes")
 
     while True:
         with tempfile.TemporaryDirectory() as os.environ["ZOO_CACHE"]:

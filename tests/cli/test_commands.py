@@ -120,7 +120,7 @@ def test_the_documented_plugin_works_everywhere(zoo_command):
     shutil.copy(ROOT / "examples" / "tag" / "zoo_tag.py", "my_model.py")
     zoo_command(f"fit --plugin my_model.py {TOY} --model.encoder=TAG --out a")
     zoo_command(
-        "fit --config a/config.yaml --model NodeRegression --data.problem.examples.labels value "
+        "fit --config a/config.yaml --model NodeRegression --data.labels value "
         "--data.batch_size 9 --model.encoder.hops 1 --out b"
     )
     assert zoo.load("b").encoder.conv.K == 1

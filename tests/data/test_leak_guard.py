@@ -66,5 +66,5 @@ def test_renamed_relations(task, label):
     first = fit(task(encoder=zoo.GCN()), tables(rows, 0), 1)
     renamed = rows.assign(kind=rows.kind + " well")
     fit(task(pretrained=first.path), tables(renamed, 0), 1)
-    with pytest.raises(zoo.UserError, match="has seen"):
+    with pytest.raises(zoo.UserError, match="were in the"):
         fit(task(pretrained=first.path), tables(renamed, 1), 1)

@@ -75,15 +75,14 @@ def test_the_fingerprint_follows_the_data_and_the_split_but_not_the_scaling():
 
 def test_a_batch_carries_only_its_own_labels():
     data = bound()
-    data.serve(data.problem, Needs())
     (batch,) = data.train_dataloader()
     assert torch.equal(batch.y, torch.arange(30) % 3)
     assert isinstance(batch.features, ops.SparseMatrix)
 
 
 def test_mini_batches_cover_the_targets_and_carry_what_was_prepared():
-    data = bound(batch_size=7)
-    data.serve(data.problem, Needs(hops=1, prepare=lambda graph: {"tenfold": 10 * graph.n_id}))
+    needs = Needs(hops=1, prepare=lambda graph: {"tenfold": 10 * graph.n_id})
+    served(data := Toy(batch_size=7), "nodes", "classes", needs)
     batches = list(data.train_dataloader())
     targets = torch.cat([batch.n_id[batch.target_index] for batch in batches])
     assert sorted(targets.tolist()) == list(range(30))
@@ -97,7 +96,7 @@ def test_mini_batches_cover_the_targets_and_carry_what_was_prepared():
         ({"split": "randm"}, "Did you mean random"),
         ({"split_index": 1}, "splits are 0 to 0"),
         ({"split": "random", "val_size": 0.6, "test_size": 0.5}, "nothing to train on"),
-        ({"split": "random", "val_size": 0}, "none of the 60 labelled nodes for val"),
+        ({"split": "random", "val_size": 0}, "none of the 60 nodes for val"),
         ({"labels": "values"}, "not classes"),
     ],
 )

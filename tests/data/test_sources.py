@@ -31,7 +31,7 @@ def minesweeper():
 def test_processed_files_stay_out_of_the_data_folder_and_follow_its_content():
     for feature in (1, 2):
         file = write_minesweeper("data", feature)
-        assert minesweeper().problem.graph().x.tolist() == [[feature]] * 3
+        assert minesweeper().graph.x.tolist() == [[feature]] * 3
     assert [path for path in Path("data").rglob("*") if path.is_file()] == [file]
 
 
@@ -41,7 +41,7 @@ def test_a_half_written_cache_is_not_believed():
     for marker in Path(os.environ["ZOO_CACHE"]).rglob("Heterophilous*/*/complete"):
         marker.with_name("data.pt").write_bytes(b"cut")
         marker.unlink()
-    assert minesweeper().problem.graph().x.tolist() == [[3]] * 3
+    assert minesweeper().graph.x.tolist() == [[3]] * 3
 
 
 def test_a_damaged_raw_file_is_named():
@@ -62,7 +62,7 @@ def test_a_failed_download_says_which_files_to_put_where(monkeypatch):
 
 
 def test_any_pyg_dataset_class():
-    info = zoo.PyGDataset("KarateClub").bind("nodes", "classes")
+    info = served(zoo.PyGDataset("KarateClub"), "nodes", "classes").info
     assert (info.num_nodes, info.num_node_features, info.num_classes) == (34, 34, 4)
 
 

@@ -27,14 +27,14 @@ def test_pagerank_matches_networkx(graph):
 @pytest.mark.parametrize("name", ["degree", "pagerank", "community", "spectral", "node2vec"])
 @given(graphs())
 def test_structural_features_are_finite_on_any_graph(name, graph):
-    values = structure_features(graph, name, {})
+    values = structure_features(graph, name, {})[0]
     assert len(values) == graph.num_nodes
     assert values.isfinite().all()
 
 
 @pytest.mark.parametrize("name", ["community", "spectral", "node2vec"])
 def test_positional_features_find_the_communities(name):
-    values = structure_features(from_nx(nx.connected_caveman_graph(30, 10)), name, {})
+    values = structure_features(from_nx(nx.connected_caveman_graph(30, 10)), name, {})[0]
     group = torch.arange(300) // 10
     similarity, together = values @ values.T, group[:, None] == group
     gap = similarity[together].mean() - similarity[~together].mean()

@@ -122,7 +122,7 @@ def test_the_cap_samples_only_crowded_nodes_and_only_in_training():
 @few
 @given(graphs())
 def test_compgcn(composition, graph):
-    graph, encoder = typed(graph), zoo.CompGCN(composition, hidden_channels=6)
+    graph, encoder = typed(graph), zoo.CompGCN(composition=composition, hidden_channels=6)
     encoder.build(zoo.GraphInfo(6, num_relations=RELATIONS))
     conv, (source, target) = encoder.blocks[0].conv, graph.edge_index
     torch.nn.init.normal_(conv.vectors)
@@ -138,7 +138,7 @@ def test_compgcn(composition, graph):
 @few
 @given(graphs())
 def test_dual_amn_reflects_each_neighbour(graph):
-    graph, encoder = typed(graph), zoo.DualAMN(6, num_layers=1, proxies=3)
+    graph, encoder = typed(graph), zoo.DualAMN(hidden_channels=6, num_layers=1, proxies=3)
     encoder.build(zoo.GraphInfo(0, graph.num_nodes, num_relations=RELATIONS))
     channel, relations = encoder.channels[0], torch.randn(RELATIONS, 6)
     merged, sets = _merged(graph, RELATIONS), {}

@@ -39,7 +39,7 @@ def test_a_run_keeps_its_best_epoch_and_tests_it_once(zoo_command, monkeypatch):
 
 
 def test_an_error_is_selected_by_its_minimum(zoo_command):
-    zoo_command(f"fit {TOY} --model NodeRegression --data.problem.examples.labels value --out a")
+    zoo_command(f"fit {TOY} --model NodeRegression --data.labels value --out a")
     assert results("a")["val"]["rmse"] == min(curve("a", "val/rmse"))
 
 

@@ -186,7 +186,7 @@ def test_a_dataset_with_no_ids_gets_its_node_numbers(zoo_command):
         ("predict --ckpt_path run --output=~/z.ids.csv --select=~/z.ids.csv", "one of the inputs"),
         (f"predict --ckpt_path run --output new_e.csv {NEW.replace(' new', ' ~/new')}", "inputs"),
         ("predict --ckpt_path run --output p.xlsx", "ends in .csv or .parquet"),
-        ("predict --ckpt_path run --output p.csv --select new", "leaves no node"),
+        ("predict --ckpt_path run --output p.csv --select new", "leaves nothing"),
         ("predict --ckpt_path run --output p.csv --select unlabeled", "Did you mean unlabelled"),
         ("predict --ckpt_path run --output p.csv --data.nodes new_n.csv", "need --data.edges too"),
         ("predict --output p.csv", "needs --ckpt_path"),

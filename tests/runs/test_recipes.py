@@ -77,7 +77,7 @@ def _easy_data(monkeypatch):
 def test_every_recipe_learns(name):
     assert_no_key_repeats(yaml.compose(recipe_file(name).read_text()))
     run = zoo.fit(name, trainer={"max_epochs": EPOCHS})
-    scores, metric = run.results["test"], run.task.monitored
+    scores, metric = run.results["test"], run.results["monitor"].removeprefix("val/")
     # A range of degrees may be empty in one part.
     assert all("degree" in name for name in scores.keys() ^ run.results["val"])
     if metric != "loss":

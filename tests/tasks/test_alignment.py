@@ -39,12 +39,17 @@ def test_soft_matching_aligns_as_well_under_any_ids_and_order_of_rows():
     assert min(each["hits@1_all"] for each in scores) > 0.95
 
 
+def mispair(data, stage):
+    rows, pairs = data.problem.examples.parts[stage], data.source.pairs
+    pairs[1, rows] = pairs[1, rows].roll(1)
+
+
 @pytest.mark.parametrize("task", [zoo.Alignment, rgcn])
 def test_wrongly_paired_seeds_give_chance(task):
     data = pair()
     served(data, "matches")
     for stage in ("train", "val"):
-        data.problem.examples.parts[stage][1] = data.problem.examples.parts[stage][1].roll(1)
+        mispair(data, stage)
     assert fit(task(), data, 5).results["test"]["hits@1"] < 0.06
 
 
@@ -66,7 +71,7 @@ def test_dbp15k_keeps_its_quality_when_ids_and_rows_are_shuffled():
         lambda: rgcn(scorer="bilinear", criterion="margin", decoder="sinkhorn"),
         lambda: rgcn(self_training=4, decoder="nearest"),
         lambda: rgcn(decoder="soft_matching"),
-        lambda: zoo.Alignment(encoder=zoo.DualAMN(32), optimizer="rmsprop"),
+        lambda: zoo.Alignment(encoder=zoo.DualAMN(hidden_channels=32), optimizer="rmsprop"),
     ],
 )
 def test_encoders_learn_to_align(task):
@@ -78,10 +83,8 @@ def test_other_test_pairs_give_the_same_weights_even_with_self_training():
         data = pair()
         served(data, "matches")
         if name == "b":
-            data.problem.examples.parts["test"] = data.problem.examples.parts["test"][
-                :, :50
-            ].clone()
-            data.problem.examples.parts["test"][1] = data.problem.examples.parts["test"][1].roll(1)
+            data.problem.examples.parts["test"] = data.problem.examples.parts["test"][:50]
+            mispair(data, "test")
         fit(rgcn(self_training=2, final_epochs=1), data, 4, out=name)
     assert_same_weights(weights("a/best.ckpt"), weights("b/best.ckpt"))
     assert results("a")["test"]["hits@1"] > results("b")["test"]["hits@1"]
@@ -121,7 +124,7 @@ def test_a_final_pass_trains_at_the_runs_precision(monkeypatch):
     monkeypatch.setattr(zoo.Alignment, "loss", watched)
     trainer = {"max_epochs": 1, "precision": "bf16-mixed"}
     zoo.fit(model=rgcn(final_epochs=2), data=(data := pair()), trainer=trainer)
-    train, val = (data.problem.examples.parts[stage].size(1) for stage in ("train", "val"))
+    train, val = (len(data.problem.examples.parts[stage]) for stage in ("train", "val"))
     assert seen == [(train, True)] * 4 + [(train + val, True)] * 8
 
 
@@ -190,7 +193,7 @@ def test_an_openea_folder_gives_its_folds_and_attributes():
     data = zoo.GraphPair(".", attributes=True, split_index=1)
     assert served(data, "matches").info.num_node_features > 0
     trained = data.source.node_ids.text.take(
-        data.problem.examples.parts["train"][0].numpy()
+        data.problem.examples.pairs("train")[0].numpy()
     ).to_pylist()
     assert sorted(trained) == sorted(pairs.left[-40:])
 

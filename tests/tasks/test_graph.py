@@ -1,4 +1,3 @@
-
 import pandas as pd
 import pytest
 import torch
@@ -122,9 +121,13 @@ def test_new_molecules_keep_their_rows_and_get_their_nearest_known_ones(zoo_comm
         (zoo.GraphClassification, Toy, "is one graph"),
         (zoo.NodeClassification, Shapes, "is many graphs"),
         (lambda: zoo.GraphClassification(encoder=zoo.LightGCN()), Shapes, "nodes of its own"),
-        (zoo.GraphClassification, lambda: Shapes(split="scaffold"), "nothing to make a scaffold"),
+        (zoo.GraphClassification, lambda: Shapes(split="scaffold"), "Only molecules"),
         (zoo.GraphRegression, lambda: zoo.Smiles(molecule_frame()), "--data.label"),
-        (zoo.GraphRegression, lambda: zoo.Smiles(molecule_frame(), "name"), "See --data.smiles"),
+        (
+            zoo.GraphRegression,
+            lambda: zoo.Smiles(molecule_frame(), smiles="name"),
+            "See --data.smiles",
+        ),
     ],
 )
 def test_a_mismatch_is_refused(task, data, message):
@@ -154,4 +157,4 @@ def test_prepare_gets_each_graph_of_a_set_alone():
         sizes = batch.ptr.diff().tolist()
         assert batch.place.tolist() == [[size, n] for size in sizes for n in range(size)]
     with pytest.raises(zoo.UserError, match="same names and widths"):
-        data.serve(data.problem, zoo.GraphClassification(encoder=Placed(ragged=True)).needs())
+        fit(zoo.GraphClassification(encoder=Placed(ragged=True)), data)

@@ -122,7 +122,7 @@ def test_a_steps_links_do_not_shape_its_contexts():
 def test_a_link_run_starts_only_from_pretraining_that_held_its_links_out(zoo_command):
     links = "fit --model LinkPrediction --data Toy --trainer.max_epochs 1 --model.pretrained"
     zoo_command(f"{PRETRAIN} --trainer.max_epochs 1 --out all")
-    assert "has seen links" in zoo_command(f"{links} all", 2).err
+    assert "links were in the" in zoo_command(f"{links} all", 2).err
     zoo_command(f"{PRETRAIN} --trainer.max_epochs 1 --model.hold_out_links true --out some")
     zoo_command(f"{links} some")
 

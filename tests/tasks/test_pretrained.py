@@ -16,7 +16,7 @@ def encoder_weights(run):
 def test_every_encoder_can_be_the_start_of_another_task(zoo_command, name):
     zoo_command(f"fit {TOY} --model.encoder {name} --out a")
     zoo_command(
-        f"fit {TOY} --model NodeRegression --data.problem.examples.labels value --out b "
+        f"fit {TOY} --model NodeRegression --data.labels value --out b "
         "--model.pretrained a --model.trainable_layers 0"
     )
     assert_same_weights(encoder_weights("a"), encoder_weights("b"))

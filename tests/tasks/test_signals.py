@@ -132,7 +132,7 @@ def test_windows_are_classified_and_regressed_as_graphs(encoder):
 
 
 def test_tgcn_is_a_gru_on_convolved_inputs():
-    data, encoder = signals(), zoo.TGCN(8, own=False)
+    data, encoder = signals(), zoo.TGCN(hidden_channels=8, own=False)
     encoder.build(served(data, "future").info)
     batch = data.problem.examples.windows(data.feed).batch(torch.tensor([10, 50]))
     adjacency, h = zoo.graph.normalized_adjacency(batch).to_dense(), torch.zeros(2, 5, 8)

@@ -11,18 +11,20 @@ from zoo.data import DataModule
 from zoo.errors import UserError
 from zoo.runs.arguments import Option, option, prepare, to_options
 from zoo.runs.fit import quiet_lightning
+from zoo.runs.from_python import from_python
 from zoo.runs.lightning_cli import ZooCLI
 from zoo.runs.restore import restored
 from zoo.runs.tracking import wandb_run
 from zoo.tasks.checkpoint import checkpoint_file
 
 
-def inspect(
-    data: DataModule | str | dict[str, Any], out: str | Path | None = None, **options: Any
-) -> dict[str, Any]:
-    """Do what `zoo inspect` does, and return what its JSON holds. With no `out`, write nothing."""
-    given = data if isinstance(data, DataModule) else None
-    return write_inspection(to_options({"data": data, **options}), out and Path(out), given).content
+def inspect(data: Any, out: str | Path | None = None, **options: Any) -> dict[str, Any]:
+    """Do what `zoo inspect` does, and return what its JSON holds. With no `out`, write nothing.
+
+    `data` is anything that `zoo.fit` takes.
+    """
+    given = from_python({"data": data, **options})
+    return write_inspection(given.options, out and Path(out), given.data).content
 
 
 def report(

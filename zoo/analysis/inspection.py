@@ -36,7 +36,7 @@ def inspection(data: DataModule, task: Task | None) -> Page:
         ["classes", "values"] if task is None else [task.target] if task.target else []
     )
     if isinstance(data, GraphSet):
-        _graph_set(page, data, targets)
+        _graph_set(page, data, targets, ["graphs", "nodes"] if task is None else [task.units])
     elif isinstance(data, SignalTables):
         _signals(page, data, targets)
     elif isinstance(data, OneGraph):
@@ -133,10 +133,10 @@ def _pair(page: Page, source: PairSource, graph: Graph) -> None:
         )
 
 
-def _graph_set(page: Page, data: GraphSet, targets: list[Target]) -> None:
+def _graph_set(page: Page, data: GraphSet, targets: list[Target], choices: list[str]) -> None:
     data.structure, problem = data.structure or [], None
     try:
-        problem = _labelled(data, ["graphs"], targets)
+        problem = _labelled(data, choices, targets)
     except UserError as error:
         page.summary.append(f"The labels were not used: {error}")
     problem = problem or data.prepare(Question("graphs", split=False))
@@ -155,7 +155,7 @@ def _graph_set(page: Page, data: GraphSet, targets: list[Target]) -> None:
     if graph.features is not None and not problem.info.featureless:
         inputs.check_features(page, graph.features, feature_names({}, graph.num_node_features))
     if examples.labels is not None:
-        inputs.check_balance(page, examples.labels, examples.parts, "graphs")
+        inputs.check_balance(page, examples.labels, examples.parts, examples.what)
         weigh_edges(page, problem, data.batching)
 
 

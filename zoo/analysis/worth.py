@@ -29,7 +29,10 @@ _TASKS: dict[tuple[str, str | None], type[Task]] = {
 def weigh_edges(page: Page, problem: Problem, batching: Plan) -> None:
     """Fit the baselines on training's labels, and compare them on validation's."""
     info, question = problem.info, problem.examples.question
-    kind, is_node = _TASKS[question.units, question.target], question.units == "nodes"
+    kind, is_node = (
+        _TASKS[question.units, question.target],
+        question.units == "nodes" and info.num_nodes > 0,
+    )
     methods: dict[str, Method] = (
         {"the commonest label": MeanLabel()}
         if info.featureless

@@ -11,20 +11,32 @@ import docstring_parser
 
 from zoo.cli.printing import columns
 from zoo.plugins import load_plugin
-from zoo.registry import Part, find, parameters, parts, plain
+from zoo.registry import Choice, Part, find, parameters, parts, plain, small_parts
 from zoo.runs.recipes import recipe_names, suite_names
 
 _GROUPS = {"models": ("encoder", "method"), "tasks": ("task",), "data": ("data",)}
+_SMALL_GROUPS = {
+    "scorers": "scorer",
+    "readouts": "readout",
+    "metrics": "metric",
+    "losses": "loss",
+    "samplers": "sampler",
+    "negatives": "negative sampler",
+}
 _PREFIXES = {"encoder": "model.encoder", "method": "model.method", "task": "model", "data": "data"}
 
 
 def list_command(words: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="zoo list")
-    parser.add_argument("what", nargs="?", choices=[*_GROUPS, "configs"])
+    parser.add_argument("what", nargs="?", choices=[*_GROUPS, *_SMALL_GROUPS, "configs"])
     what = _parse(parser, words).what
     for group, kinds in _GROUPS.items():
         if what in (group, None):
             rows = [[name, _summary(cls)] for name, cls in parts(*kinds).items()]
+            print(f"{group}\n{columns(rows, '  ')}")
+    for group, kind in _SMALL_GROUPS.items():
+        if what in (group, None):
+            rows = [[name, _summary(cls)] for name, cls in small_parts(kind).items()]
             print(f"{group}\n{columns(rows, '  ')}")
     if what in ("configs", None):
         print("configs", *recipe_names(), sep="\n  ")
@@ -113,6 +125,8 @@ def _summary(cls: type) -> str:
 
 
 def _choices(annotation: object) -> list[str]:
+    if isinstance(annotation, Choice):
+        return [*small_parts(annotation.kind)]
     if get_origin(annotation) is Literal:
         return [str(choice) for choice in get_args(annotation)]
     return [choice for member in get_args(annotation) for choice in _choices(member)]

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from lightning import LightningDataModule
+from lightning.fabric.utilities.data import AttributeDict
 
 from zoo.data.cache import fingerprint
 from zoo.data.examples.base import Examples, Question
@@ -25,7 +26,23 @@ from zoo.ops import lasting, send
 from zoo.registry import Part, parameters
 
 
-class DataModule(Part, LightningDataModule):
+class LightningPart(Part):
+    """Lightning reads its arguments as `hparams`, for loggers and checkpoints."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._log_hyperparams = True
+
+    @property
+    def hparams(self) -> AttributeDict:
+        # A finder sets `lr` on the module itself.
+        rate = {"lr": self.lr} if hasattr(self, "lr") else {}
+        return AttributeDict(self.spec["init_args"] | rate)
+
+    hparams_initial = hparams
+
+
+class DataModule(LightningPart, LightningDataModule):
     """A subclass reads a source, and says which examples and transforms suit it.
 
     Attributes:
@@ -98,6 +115,12 @@ class DataModule(Part, LightningDataModule):
         if "sampler" in self.arguments:
             # So that the run's config repeats the choice on any machine.
             self.arguments["sampler"] = feed.plan.sampler or self.batching.sampler
+
+    def setup(self, stage: str) -> None:
+        """Callbacks are set up before the task is, and some copy its layers."""
+        task: Any = self.trainer and self.trainer.lightning_module
+        if stage == "fit" and getattr(task, "info", True) is None:
+            task.attach(self)
 
     def batches(self, stage: Stage) -> Batches:
         if stage not in self._batches:

@@ -133,7 +133,9 @@ class RawSet(RawData):
         return {"id": self.ids.text}
 
     def read_node_labels(self, target: Target) -> Labels:
-        raise UserError("These are many graphs with no labels on their nodes. Use a graph task.")
+        raise UserError(
+            "This is many graphs with no labels on their nodes, so it cannot serve a task on nodes."
+        )
 
     def node_keys(self) -> Tensor:
         """A hash of each node's number and of its graph, which is the same in any set."""

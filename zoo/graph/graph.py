@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from zoo.ops import Features, SparseMatrix, lasting
+from zoo.ops.dispatch import untraced
 from zoo.ops.transfer import Sendable, on_host, send
 
 # Here PyG is first imported. It scripts two classes of its own, and torch warns our users of it.
@@ -137,6 +138,7 @@ class Graph(Data, Sendable):  # type: ignore[misc]
     def num_node_features(self) -> int:
         return 0 if self.features is None else self.features.shape[-1]
 
+    @untraced
     def derived(self, function: Callable[..., T], **params: Any) -> T:
         """`function(graph, **params)`, computed once.
 

@@ -1,10 +1,12 @@
 """The two kinds of model: encoders learn by gradient steps, methods do not."""
 
 from functools import partial
+from importlib import import_module
 from itertools import chain
 from typing import Any
 
 import torch
+from pydantic import BeforeValidator
 from torch import Tensor, nn
 
 from zoo.graph import Graph, GraphInfo, batchwise
@@ -50,6 +52,16 @@ class Encoder(Part, nn.Module):
     prepare_key: str | None = None
     edge_vectors = True
     smooth_above = 0.99
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, hint: Any, handler: Any) -> Any:
+        """Any option that takes an encoder takes a plain module too."""
+
+        def wrapped(value: Any) -> Any:
+            is_plain = isinstance(value, nn.Module) and not isinstance(value, Part)
+            return import_module("zoo.models.plain").as_encoder(value) if is_plain else value
+
+        return BeforeValidator(wrapped).__get_pydantic_core_schema__(hint, handler)
 
     def build(self, info: GraphInfo) -> None:
         """Make the layers."""

@@ -49,7 +49,7 @@ class _EdgeStack(Stack):
     uses = frozenset({"edge_attr"})
 
     def __init__(
-        self, norm: Literal["batch", "layer", "pair"] | None = "layer", **kwargs: Any
+        self, *, norm: Literal["batch", "layer", "pair"] | None = "layer", **kwargs: Any
     ) -> None:
         super().__init__(norm=norm, **kwargs)
         self.project_input = True

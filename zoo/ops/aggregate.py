@@ -7,12 +7,13 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from zoo.ops.dispatch import Array, Kernel, has_kernel, spans, triton_forms, widened
+from zoo.ops.dispatch import Array, Kernel, has_kernel, spans, triton_forms, untraced, widened
 from zoo.ops.intrinsics import fetch_ahead
 from zoo.ops.products import affine
 from zoo.ops.sparse import Features, Pattern, SparseMatrix
 
 
+@untraced
 def spmm(matrix: SparseMatrix, x: Tensor) -> Tensor:
     """`matrix @ x`, for `x` of shape `[columns, ...]`. Repeated entries add up."""
     if len(x) != matrix.shape[1]:
@@ -40,6 +41,7 @@ def sparse_product(first: SparseMatrix, second: SparseMatrix) -> Tensor:
     return out
 
 
+@untraced
 def max_aggregate(pattern: Pattern, x: Tensor) -> Tensor:
     """For each row, the largest of the rows of `x` that it lists, or zero if it lists none."""
     if has_kernel(x):

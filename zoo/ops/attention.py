@@ -9,12 +9,22 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from zoo.ops.aggregate import spmm
-from zoo.ops.dispatch import Array, Kernel, has_kernel, recomputed, spans, triton_forms, widened
+from zoo.ops.dispatch import (
+    Array,
+    Kernel,
+    has_kernel,
+    recomputed,
+    spans,
+    triton_forms,
+    untraced,
+    widened,
+)
 from zoo.ops.dropout import dropout
 from zoo.ops.intrinsics import fetch_ahead
 from zoo.ops.sparse import Pattern, SparseMatrix
 
 
+@untraced
 def pair_scores(
     pattern: Pattern, query: Tensor, key: Tensor, slope: float, mix: Tensor | None = None
 ) -> Tensor:
@@ -42,6 +52,7 @@ def pair_scores(
     return torch.cat([recomputed(scored, span) for span in spans(len(pattern.col), query, key)])
 
 
+@untraced
 def attend(pattern: Pattern, scores: Tensor, values: Tensor, p: float = 0.0) -> Tensor:
     """For each row, the sum of `values[j]` weighted by the softmax of its entries' scores.
 

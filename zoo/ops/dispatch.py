@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
+from functools import wraps
 from importlib import import_module
 from pickle import UnpicklingError
 from threading import current_thread, main_thread
@@ -106,6 +107,18 @@ def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     return helper
 
 
+def untraced[**P, T](function: Callable[P, T]) -> Callable[P, T]:
+    """`torch.compile` calls it as it is. Torch's own decorator takes a second to import."""
+
+    @wraps(function)
+    def call(*arguments: P.args, **options: P.kwargs) -> T:
+        if torch.compiler.is_compiling():
+            return torch.compiler.disable(function)(*arguments, **options)  # type: ignore[no-any-return]
+        return function(*arguments, **options)
+
+    return call
+
+
 class Kernel:
     """A loop over `numba.prange` whose iterations write to separate rows.
 
@@ -124,6 +137,7 @@ class Kernel:
             with suppress(RuntimeError):
                 build.enable_caching()
 
+    @untraced
     def __call__(self, *arguments: Any, work: int) -> None:
         arrays = [_array(value) if isinstance(value, Tensor) else value for value in arguments]
         threads = torch.get_num_threads()
@@ -152,6 +166,7 @@ def _run(build: Any, arrays: list[Any]) -> None:
         build(*arrays)
 
 
+@untraced
 def in_parts(
     work: Callable[[slice], object], count: int, title: str | None = None, least: int = 512
 ) -> None:

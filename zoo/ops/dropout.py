@@ -7,7 +7,7 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from zoo.ops.dispatch import Array, Kernel, has_kernel, inlined, triton_forms
+from zoo.ops.dispatch import Array, Kernel, has_kernel, inlined, triton_forms, untraced
 from zoo.ops.intrinsics import mix64
 
 _BLOCK = 1024
@@ -15,6 +15,7 @@ _BLOCK = 1024
 _TRITON_FROM = 1 << 20
 
 
+@untraced
 def dropout(x: Tensor, p: float, training: bool = True, relu: bool = False) -> Tensor:
     """`F.dropout(x.relu() if relu else x)`. The mask follows torch's seed, not the thread count."""
     if not (training and p > 0):

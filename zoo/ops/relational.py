@@ -9,7 +9,16 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from zoo.ops.aggregate import spmm
-from zoo.ops.dispatch import Array, Kernel, has_kernel, lasting, spans, triton_forms, widened
+from zoo.ops.dispatch import (
+    Array,
+    Kernel,
+    has_kernel,
+    lasting,
+    spans,
+    triton_forms,
+    untraced,
+    widened,
+)
 from zoo.ops.intrinsics import fetch_ahead
 from zoo.ops.sparse import Pattern, SparseMatrix
 from zoo.ops.transfer import Sendable, send
@@ -87,6 +96,7 @@ class TypedEdges(Sendable):
         return chunks
 
 
+@untraced
 def relational_product(edges: TypedEdges, x: Tensor, weights: Tensor, chunk_size: int) -> Tensor:
     """For each row, `Σ weight * x[col] @ weights[relation]`.
 
@@ -99,6 +109,7 @@ def relational_product(edges: TypedEdges, x: Tensor, weights: Tensor, chunk_size
     return out.to(x.dtype)
 
 
+@untraced
 def modulated_sum(edges: TypedEdges, x: Tensor, vectors: Tensor) -> Tensor:
     """For each row, `Σ weight * x[col] * vectors[relation]`."""
     wide = widened(x)

@@ -15,7 +15,7 @@ from lightning_utilities import apply_to_collection
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
-from zoo.ops.dispatch import lasting
+from zoo.ops.dispatch import lasting, untraced
 
 # Pinned memory is never given back, and anything larger is sent only once.
 _MOST_PINNED_BYTES = 1 << 30
@@ -32,6 +32,7 @@ class Sendable:
         raise NotImplementedError
 
 
+@untraced
 def send[T](value: T, device: torch.device) -> T:
     """The value with its tensors on the device. Change neither them nor their copies in place."""
     if device.type == "cpu":

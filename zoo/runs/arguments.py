@@ -93,8 +93,6 @@ class Prepared:
             choice = _choice(key, value)
             self._note(key, choice)
             self.typed |= set(_argument_keys(key, choice))
-            if isinstance(choice, str):
-                choice = import_path(self.classes[key])
             value = json.dumps(_keeping(key, choice))
             if key in _RIVALS and choice is not None and _RIVALS[key] not in self.typed:
                 self.words.append(f"--{_RIVALS[key]}=null")
@@ -193,7 +191,13 @@ def _keeping(key: str, choice: Any) -> Any:
     choice = {"class_path": choice} if isinstance(choice, str) else choice
     inner = {name: _keeping(f"{key}.{name}", value) for name, value in _arguments(choice).items()}
     if is_spec(choice):
-        return choice | {"prior_init_args": "keep"} | ({"init_args": inner} if inner else {})
+        # In full: the parser would also find classes of that name which are not registered.
+        path = import_path(find(str(choice["class_path"]), SLOTS[key]))
+        return (
+            choice
+            | {"class_path": path, "prior_init_args": "keep"}
+            | ({"init_args": inner} if inner else {})
+        )
     return {"init_args": inner} if "init_args" in choice else inner
 
 
@@ -233,3 +237,10 @@ def _argument_keys(slot: str, choice: Any) -> Iterator[str]:
         yield f"{slot}.{name}"
         if f"{slot}.{name}" in SLOTS:
             yield from _argument_keys(f"{slot}.{name}", value)
+
+
+def is_named_only(value: Any) -> bool:
+    """Whether `plain` has left only the name of an object in it."""
+    if isinstance(value, list):
+        return any(map(is_named_only, value))
+    return isinstance(value, str) and value.startswith("<") and value.endswith(">")

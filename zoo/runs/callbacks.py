@@ -9,11 +9,17 @@ from typing import Any
 import lightning
 import torch
 from lightning import Callback, LightningModule, Trainer
-from lightning.pytorch.callbacks import Checkpoint, ProgressBar
+from lightning.pytorch.callbacks import (
+    Checkpoint,
+    ProgressBar,
+    StochasticWeightAveraging,
+    WeightAveraging,
+)
 from lightning.pytorch.plugins import TorchCheckpointIO
 from tqdm import tqdm
 
 from zoo.files import write_csv
+from zoo.notices import tell
 from zoo.tasks.checkpoint import read_checkpoint, write_checkpoint
 
 # In units of the time that a save takes.
@@ -55,6 +61,8 @@ class Progress(Callback):
         self._validated = True
         scores = _scores(pl_module)
         score, loss = scores[self.metric], scores.get("val/loss", math.inf)
+        # In 32 bits, a perfect AUROC can add up to 0.99999994.
+        score = 1.0 if abs(score - 1) < 3e-7 else score
         self.waited += 1
         # A perfect ranking can come long before the probabilities are of use.
         surer = (
@@ -62,16 +70,7 @@ class Progress(Callback):
         )
         if self.best is None or self.sign * score > self.sign * self.best["score"] or surer:
             self.waited = 0
-            self.best = {
-                "score": score,
-                "loss": loss,
-                "epoch": trainer.current_epoch,
-                "global_step": trainer.global_step,
-                "state_dict": {
-                    name: value.clone() if isinstance(value, torch.Tensor) else copy.copy(value)
-                    for name, value in pl_module.state_dict().items()
-                },
-            }
+            self.best = {"score": score, "loss": loss} | _weights(trainer, pl_module)
         self._stop_if_due(trainer)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -82,6 +81,15 @@ class Progress(Callback):
         self.extra = {}
         self._validated, before, self._clock = False, self._clock, time.perf_counter()
         self.seconds += self._clock - before
+
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        """Stochastic weight averaging gives its result only now, so that is what the run keeps."""
+        if not _callbacks(trainer, StochasticWeightAveraging):
+            return
+        if trainer.current_epoch < (trainer.max_epochs or 0):
+            tell("Training stopped before its weights were averaged, so it keeps its best epoch.")
+        elif self.best is not None:
+            self.best = self.best | _weights(trainer, pl_module) | {"epoch": len(self.history) - 1}
 
     def state_dict(self) -> dict[str, Any]:
         kept = {name: getattr(self, name) for name in ("history", "best", "waited", "seconds")}
@@ -99,6 +107,26 @@ class Progress(Callback):
     def _stop_if_due(self, trainer: Trainer) -> None:
         if self.patience is not None and self.waited >= self.patience:
             trainer.should_stop = True
+
+
+def _callbacks(trainer: Any, kind: type) -> list[Any]:
+    return [callback for callback in trainer.callbacks if isinstance(callback, kind)]
+
+
+def _weights(trainer: Trainer, task: LightningModule) -> dict[str, Any]:
+    """A copy of those that validation has scored, which may be a running average."""
+    saved = {"state_dict": task.state_dict()}
+    for averaging in _callbacks(trainer, WeightAveraging):
+        averaging.on_save_checkpoint(trainer, task, saved)
+    copies = {
+        name: value.clone() if isinstance(value, torch.Tensor) else copy.copy(value)
+        for name, value in saved["state_dict"].items()
+    }
+    return {
+        "epoch": trainer.current_epoch,
+        "global_step": trainer.global_step,
+        "state_dict": copies,
+    }
 
 
 def _scores(task: Any) -> dict[str, float]:
@@ -186,3 +214,6 @@ class EpochBar(ProgressBar):
 
     def disable(self) -> None:
         self.hidden = True
+
+    def enable(self) -> None:
+        self.hidden = None

@@ -3,6 +3,7 @@
 import logging
 import platform
 import warnings
+from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,16 +14,19 @@ from typing import Any, NoReturn
 
 import torch
 from lightning import Callback, Trainer
-from lightning.pytorch.callbacks import ProgressBar
+from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.callbacks import LearningRateMonitor, ProgressBar, WeightAveraging
 from lightning.pytorch.loggers import WandbLogger
+from lightning.pytorch.loggers.logger import DummyLogger
 
-from zoo.data import DataModule
 from zoo.errors import UserError
 from zoo.files import write_text
 from zoo.notices import log, tell
-from zoo.runs.arguments import Option, to_options, values
+from zoo.runs.arguments import Option, values
 from zoo.runs.callbacks import CheckpointIO, EpochBar, Progress, RunFiles
 from zoo.runs.folder import new_folder, refuse_used, sole_writer
+from zoo.runs.from_python import from_python
+from zoo.runs.habits import adapt_to_lightning, refuse_unwatchable
 from zoo.runs.lightning_cli import ZooCLI
 from zoo.runs.recipes import to_yaml
 from zoo.runs.restore import resumed
@@ -64,7 +68,7 @@ def fit(
     config: str | Path | None = None,
     *,
     model: Task | str | dict[str, Any] | None = None,
-    data: DataModule | str | dict[str, Any] | None = None,
+    data: Any = None,
     **options: Any,
 ) -> Run:
     """Do what `zoo fit` does.
@@ -72,21 +76,14 @@ def fit(
     Args:
         config: A recipe's name or a YAML file.
         model: A task, its name, or its spec.
-        data: A data module, its name, or its spec.
+        data: A data module, its name or its spec; or graphs of PyG or NetworkX.
         **options: Any other option of the command, such as `out="runs/a"`, `seed_everything=3`,
             `trainer={"max_epochs": 50}` or `**{"model.encoder": "GAT"}`.
     """
-    named = {"config": config and str(config), "model": model, "data": data}
-    settings = {name: value for name, value in named.items() if value is not None} | options
-    for slot, given in (("model", model), ("data", data)):
-        changed = [name for name in options if name.startswith(f"{slot}.")]
-        if isinstance(given, Task | DataModule) and changed:
-            raise UserError(f"{changed[0]} cannot change an object. Pass it to the constructor.")
+    configs = {"config": str(config)} if config else {}
+    arguments = from_python({**configs, "model": model, "data": data, **options})
     with quiet_lightning():
-        cli = parse_fit(to_options(settings))
-        cli.model = model if isinstance(model, Task) else cli.model
-        cli.datamodule = data if isinstance(data, DataModule) else cli.datamodule
-        return run(cli)
+        return run(arguments.put_into(parse_fit(arguments.options)))
 
 
 def parse_fit(options: Sequence[Option]) -> ZooCLI:
@@ -98,6 +95,7 @@ def run(cli: ZooCLI, **wandb_settings: Any) -> Run:
     in_place = cli.restarts or (
         config.ckpt_path is not None and config.out == config.ckpt_path.parent
     )
+    adapt_to_lightning(cli)
     data.trainer = cli.make_trainer()
     if not data.trainer.is_global_zero:
         _follow(cli)
@@ -105,6 +103,7 @@ def run(cli: ZooCLI, **wandb_settings: Any) -> Run:
         refuse_used(config.out)
     # What can be refused is refused before a folder is made.
     problem = task.attach(data)
+    refuse_unwatchable(cli)
     progress = Progress(task.monitor, config.patience)
     for line in data.summary(problem):
         tell(line)
@@ -147,8 +146,11 @@ def train(
     tracker: Any = None,
 ) -> Trainer:
     """Fit, and leave the task with the weights of its best epoch."""
-    given = cli.config_init.trainer
+    given = Namespace(**cli.trainer_settings)
     overrides: dict[str, Any] = {"default_root_dir": given.default_root_dir or folder}
+    if given.logger is False and any(isinstance(c, LearningRateMonitor) for c in cli.callbacks):
+        # It insists on a logger. Its rates reach metrics.csv without one.
+        overrides["logger"] = DummyLogger()
     if tracker is not None:
         others = given.logger if isinstance(given.logger, list) else [given.logger]
         loggers = [logger for logger in others if not isinstance(logger, bool | None)]
@@ -159,7 +161,12 @@ def train(
     trainer = cli.make_trainer(**overrides)
     if cli.config.ckpt_path:
         trainer.strategy.checkpoint_io = CheckpointIO()
-    trainer.fit(cli.model, cli.datamodule, ckpt_path=cli.config.ckpt_path, weights_only=True)
+    try:
+        trainer.fit(cli.model, cli.datamodule, ckpt_path=cli.config.ckpt_path, weights_only=True)
+    except MisconfigurationException as error:
+        raise UserError(f"The trainer's options do not work: {error}") from error
+    # It would put its last average in the place of the best one.
+    trainer.callbacks = [c for c in trainer.callbacks if not isinstance(c, WeightAveraging)]  # type: ignore[attr-defined]
     if progress.best is not None:
         cli.model.load_state_dict(progress.best["state_dict"])
     if trainer.world_size > 1:

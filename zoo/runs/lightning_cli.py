@@ -9,7 +9,15 @@ from typing import Any, cast
 import yaml
 from jsonargparse import ArgumentError
 from lightning import Callback, Trainer
-from lightning.pytorch.callbacks import Checkpoint, ProgressBar
+from lightning.pytorch.callbacks import (
+    Checkpoint,
+    EarlyStopping,
+    LearningRateFinder,
+    LearningRateMonitor,
+    ProgressBar,
+    StochasticWeightAveraging,
+    WeightAveraging,
+)
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from zoo.data import DataModule
@@ -17,7 +25,7 @@ from zoo.data.samplers.loader import processes
 from zoo.errors import UserError, unknown
 from zoo.files import digest
 from zoo.plugins import own_code
-from zoo.registry import Part, chosen_parts
+from zoo.registry import Part, chosen_parts, plain
 from zoo.runs.arguments import Option, prepare
 from zoo.tasks import Task
 from zoo.tasks.checkpoint import checkpoint_file
@@ -31,6 +39,15 @@ TRAINER_DEFAULTS = {
     "num_sanity_val_steps": 0,
     "enable_model_summary": False,
 }
+_ONLY_IN_TRAINING = (
+    Checkpoint,
+    EarlyStopping,
+    LearningRateFinder,
+    LearningRateMonitor,
+    ProgressBar,
+    StochasticWeightAveraging,
+    WeightAveraging,
+)
 # Options that came after 0.1.0. While unset they are in no hash, so earlier runs are still found.
 _ADDED_OPTIONS = {
     "Task": ["positive", "metrics"],
@@ -102,6 +119,8 @@ class ZooCLI(LightningCLI):
         self, options: Sequence[Option], base: Sequence[dict[str, Any]] = (), command: str = "fit"
     ) -> None:
         self.prepared = prepare(options, base)
+        # Callbacks, loggers and the like that were given from Python.
+        self.trainer_objects: dict[str, Any] = {}
         super().__init__(
             Task,
             DataModule,
@@ -121,6 +140,8 @@ class ZooCLI(LightningCLI):
         return cast(type[Task], self.prepared.classes.get("model", Task))
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        parser.add_optimizer_args()
+        parser.add_lr_scheduler_args()
         add = parser.add_argument
         add("--out", type=Path | None, help="The run folder. By default a new one under runs/.")
         add("--ckpt_path", type=Path | None, help="A run folder or a .ckpt to resume or to score.")
@@ -170,16 +191,26 @@ class ZooCLI(LightningCLI):
         self.model, self.datamodule = self.config_init.model, self.config_init.data
 
     @property
+    def trainer_settings(self) -> dict[str, Any]:
+        return dict(self.config_init.trainer) | self.trainer_objects
+
+    @property
+    def optimization(self) -> dict[str, Any]:
+        """The specs of `--optimizer` and `--lr_scheduler`, where they are given."""
+        names = [name for name in ("optimizer", "lr_scheduler") if self.config.get(name)]
+        return {name: self.config[name].as_dict() for name in names}
+
+    @property
     def callbacks(self) -> list[Callback]:
         """The user's own."""
-        given = self.config_init.trainer.callbacks or []
+        given = self.trainer_settings["callbacks"] or []
         return given if isinstance(given, list) else [given]
 
     def make_trainer(self, **overrides: Any) -> Trainer:
         # A new list, since a Trainer adds to the one that it is given.
         overrides.setdefault("callbacks", [*self.callbacks])
         try:
-            settings = dict(self.config_init.trainer) | overrides
+            settings = self.trainer_settings | overrides
             trainer = Trainer(**settings)
             if processes(trainer) > 1 and settings["strategy"] in ("auto", "ddp"):
                 # A sample may lack a relation, and so leave its weights without a gradient.
@@ -194,7 +225,7 @@ class ZooCLI(LightningCLI):
         given = self.config_init.trainer
         devices = given.devices[:1] if isinstance(given.devices, list) else 1
         alone = {"devices": devices, "num_nodes": 1, "strategy": "auto", "sync_batchnorm": False}
-        kept = [each for each in self.callbacks if not isinstance(each, Checkpoint | ProgressBar)]
+        kept = [each for each in self.callbacks if not isinstance(each, _ONLY_IN_TRAINING)]
         return self.make_trainer(**QUIET | alone | {"callbacks": kept} | overrides)
 
     def identity(self, sources: dict[str, Any]) -> str:
@@ -217,6 +248,7 @@ class ZooCLI(LightningCLI):
         models = [self.model, self.model.encoder, self.model.method, self.datamodule]
         owners = [cls for part in models for cls in type(part).__mro__ if issubclass(cls, Part)]
         owners += [cls for part in models if part is not None for cls in chosen_parts(part)]
+        owners += [cls.wraps for cls in owners if hasattr(cls, "wraps")]
         code = own_code(map(Path, self.prepared.plugins), owners)
         inputs = [*code, *self.datamodule.unhashed_tables()]
         return digest(*inputs) if inputs else ""
@@ -233,5 +265,6 @@ class ZooCLI(LightningCLI):
             "patience": self.config.patience,
             "model": self.model.spec,
             "data": self.datamodule.spec,
-            "trainer": trainer,
+            "trainer": trainer | plain(self.trainer_objects),
+            **plain(self.optimization),
         }

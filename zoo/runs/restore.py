@@ -7,7 +7,7 @@ from typing import Any
 from zoo.errors import UserError
 from zoo.files import is_scratch
 from zoo.registry import create
-from zoo.runs.arguments import Option, option, prepare, values
+from zoo.runs.arguments import Option, is_named_only, option, prepare, values
 from zoo.runs.lightning_cli import ZooCLI
 from zoo.runs.recipes import read_yaml
 from zoo.runs.results import read_results
@@ -53,9 +53,14 @@ def resumed(options: Sequence[Option]) -> ZooCLI:
         )
     config = file.with_name("config.yaml")
     saved = read_yaml(config) if config.is_file() else {}
-    settings: dict[str, Any] = {
-        key: saved[key] for key in ("seed_everything", "patience", "trainer") if key in saved
-    }
+    kept = ("seed_everything", "patience", "trainer", "optimizer", "lr_scheduler")
+    settings: dict[str, Any] = {key: saved[key] for key in kept if key in saved}
+    for name in [name for name, x in settings.get("trainer", {}).items() if is_named_only(x)]:
+        if not values(options, f"trainer.{name}"):
+            raise UserError(
+                f"This run was given its trainer's {name} from Python. Give that again."
+            )
+        del settings["trainer"][name]
     cli = _parse(options, checkpoint, settings, "fit")
     # From its own record, so that the run which it was fine-tuned from need not be there.
     cli.model.on_load_checkpoint(checkpoint)

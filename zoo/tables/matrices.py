@@ -81,13 +81,17 @@ def read_matrix(path: Path) -> Matrix:
         if ".json" in suffixes(path):
             with unpacked(existing(path)) as stream:
                 return _from_map(path.name, json.load(stream, object_pairs_hook=tuple))
-        sparse = scipy.sparse.issparse(values := read_array(path))
-        values = (scipy.sparse.csr_array if sparse else np.asarray)(values, dtype=np.float32)
+        return as_matrix(path.name, read_array(path))
+
+
+def as_matrix(name: str, values: Any) -> Matrix:
+    sparse = scipy.sparse.issparse(values)
+    values = (scipy.sparse.csr_array if sparse else np.asarray)(values, dtype=np.float32)
     if values.ndim != 2:
-        raise UserError(f"{path} has the shape {values.shape}; a matrix is needed.")
+        raise UserError(f"{name} has the shape {values.shape}; a matrix is needed.")
     if count := int((~np.isfinite(values.data if sparse else values)).sum()):
-        raise UserError(f"{path} holds {count:,} NaN or infinite values. Replace them.")
-    return Matrix(path.name, values)
+        raise UserError(f"{name} holds {count:,} NaN or infinite values. Replace them.")
+    return Matrix(name, values)
 
 
 def _from_map(name: str, pairs: Any) -> Matrix:

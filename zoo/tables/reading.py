@@ -38,6 +38,8 @@ _SPACES = " \t\r\n\u00a0\u200b\u3000\ufeff"
 
 
 def content_hash(readable: Readable) -> str:
+    if isinstance(readable, np.ndarray):
+        return digest(readable.shape, readable.dtype, memoryview(readable.tobytes()))
     if not isinstance(readable, Path):
         stream, table = pa.BufferOutputStream(), from_frame(readable)
         with pa.ipc.new_stream(stream, table.schema) as writer:

@@ -12,27 +12,27 @@ from lightning import LightningModule, Trainer
 from torch import Tensor, nn
 
 from zoo.data import Problem
-from zoo.data.module import DataModule
+from zoo.data.module import DataModule, LightningPart
 from zoo.data.stages import Fitted, Target
 from zoo.errors import UserError
 from zoo.graph import Graph, GraphInfo, Needs
 from zoo.models import Encoder, Method
 from zoo.ops import on_host, send
 from zoo.options import Count, DropRate, Fraction, NonNegative, Positive, SearchSpace
-from zoo.registry import Part, Spec, create, small_parts
+from zoo.registry import Spec, create, small_parts
 from zoo.tables.options import listed
 from zoo.tasks.attaching import build, set_positive, started, suited
 from zoo.tasks.checkpoint import FORMAT, read_checkpoint
 from zoo.tasks.divergence import diverged, finite_outputs
 from zoo.tasks.metrics import Direction, MetricName
 from zoo.tasks.objectives import Objective
-from zoo.tasks.optimization import Optimizer, Schedule, optimizers, tell_of_skips
+from zoo.tasks.optimization import Optimizer, Schedule, optimizers, refuse_idle, tell_of_skips
 from zoo.tasks.predicting import Passes, Request, Vectors
 from zoo.tasks.pretrained import Pretrained
-from zoo.tasks.scoring import monitored, score_stage
+from zoo.tasks.scoring import is_last_batch, monitored, score_stage
 
 
-class Task(Part, LightningModule):
+class Task(LightningPart, LightningModule):
     """A head, a loss and metrics around an encoder or a method.
 
     Args:
@@ -128,6 +128,9 @@ class Task(Part, LightningModule):
         self._metrics: list[str] = listed(metrics)
         self.frozen_norms: list[nn.Module] = []
         self._evaluated: list[Any] = []
+        # Makers of an `optimizer` and an `lr_scheduler`, in place of its own.
+        self.given: dict[str, Callable[[Any], Any]] = {}
+        self.has_found_lr = False
 
     def defaults(self, info: GraphInfo) -> dict[str, Any]:
         """Values that suit this data, for the arguments that are None."""
@@ -231,6 +234,7 @@ class Task(Part, LightningModule):
             raise UserError("Give the Trainer one of zoo's data modules, as `datamodule=`.")
         problem = self.attach(data, labelled=stage != "predict")
         if stage == "fit":
+            refuse_idle(self)
             self.lineage.append(problem.examples.record())
             self.data_spec = data.spec
 
@@ -258,6 +262,12 @@ class Task(Part, LightningModule):
         self.log("train/loss", loss, on_step=False, on_epoch=True, batch_size=size, sync_dist=True)
         return loss
 
+    def on_train_start(self) -> None:
+        if self.automatic_optimization and self.lr != self._optimized_lr:
+            # A finder has changed it, and a schedule would go back to the rate that it began with.
+            self.has_found_lr = True
+            self.trainer.strategy.setup_optimizers(self.trainer)
+
     def on_train_end(self) -> None:
         tell_of_skips(self.trainer)
 
@@ -273,14 +283,19 @@ class Task(Part, LightningModule):
         """Probabilities, or values in the user's units, for the batch's targets."""
         return self.objective.predict(finite_outputs(self, batch))
 
-    def on_validation_epoch_end(self) -> None:
-        if self.method is None or not self.trainer.sanity_checking:
+    def on_validation_batch_end(
+        self, outputs: Any, batch: Any, batch_idx: int, dataloader_idx: int = 0
+    ) -> None:
+        # By the epoch's end, a callback that averages weights has taken them out again.
+        if is_last_batch(self.trainer, batch_idx):
             evaluated, self._evaluated = self._evaluated, []
-            score_stage(self, evaluated)
+            if self.method is None or not self.trainer.sanity_checking:
+                score_stage(self, evaluated)
 
-    on_test_epoch_end = on_validation_epoch_end
+    on_test_batch_end = on_validation_batch_end
 
     def configure_optimizers(self) -> Any:
+        self._optimized_lr = self.lr
         return optimizers(self) if self.automatic_optimization else []
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
@@ -307,11 +322,15 @@ class Task(Part, LightningModule):
             self.setup("predict" if self.trainer.state.fn == "predict" else "restore")
 
     @classmethod
-    def load_from_checkpoint(cls, checkpoint_path: Any, *args: Any, **kwargs: Any) -> Self:
+    def load_from_checkpoint(
+        cls, checkpoint_path: Any, map_location: Any = None, *args: Any, **kwargs: Any
+    ) -> Self:
         """`zoo.load`. Lightning's own would import what a foreign file names."""
+        for name in kwargs.keys() - {"strict", "weights_only"}:
+            raise UserError(f"{name} is fixed by the checkpoint. To change it, use `pretrained`.")
         if not isinstance(task := load(checkpoint_path), cls):
             raise UserError(f"{checkpoint_path} holds a {type(task).__name__}.")
-        return task
+        return task.to(map_location) if isinstance(map_location, str | torch.device) else task
 
 
 def _size_of(batch: Graph) -> int:

@@ -6,6 +6,13 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from lightning import Trainer
+from lightning.pytorch.callbacks import (
+    BatchSizeFinder,
+    LearningRateFinder,
+    LearningRateMonitor,
+    StochasticWeightAveraging,
+    WeightAveraging,
+)
 from torch import Tensor, optim
 
 from zoo.errors import UserError
@@ -14,6 +21,8 @@ from zoo.notices import tell
 if TYPE_CHECKING:
     from zoo.tasks.base import Task
 
+_ON_STEPS = (LearningRateFinder, LearningRateMonitor, StochasticWeightAveraging, WeightAveraging)
+
 Optimizer = Literal["adam", "adamw", "adagrad", "rmsprop"]
 Schedule = Literal["constant", "cosine", "linear"]
 
@@ -21,6 +30,10 @@ Schedule = Literal["constant", "cosine", "linear"]
 def optimizers(task: "Task") -> Any:
     """What `configure_optimizers` gives."""
     optimizer = new_optimizer(task)
+    if "lr_scheduler" in task.given:
+        made = task.given["lr_scheduler"](optimizer)
+        watched = {"monitor": made.monitor} if hasattr(made, "monitor") else {}
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": made, **watched}}
     if task.schedule == "constant" and not task.warmup:
         return optimizer
     steps = task.trainer.estimated_stepping_batches
@@ -38,6 +51,11 @@ def new_optimizer(task: "Task", share: float = 1.0) -> optim.Optimizer:
     if task.embedding_lr:
         rates |= dict.fromkeys(encoder.embeddings(), task.embedding_lr)
     decays, trained = encoder.weight_decays(), [p for p in task.parameters() if p.requires_grad]
+    if "optimizer" in task.given:
+        made: optim.Optimizer = task.given["optimizer"](trained)
+        for group in made.param_groups:
+            group["lr"] = share * (task.lr if task.has_found_lr else group["lr"])
+        return made
     for each in trained:
         groups[share * rates.get(each, task.lr), decays.get(each, task.weight_decay)].append(each)
     listed = [{"params": each, "lr": lr, "weight_decay": wd} for (lr, wd), each in groups.items()]
@@ -50,6 +68,29 @@ def new_optimizer(task: "Task", share: float = 1.0) -> optim.Optimizer:
         # Keras's constants, for which Dual-AMN's recipe was made.
         return optim.RMSprop(listed, alpha=0.9, eps=1e-7)
     return (optim.AdamW if name == "adamw" else optim.Adam)(listed, fused=fused)
+
+
+def refuse_idle(task: "Task") -> None:
+    """What would be accepted, and then have no effect."""
+    trainer: Any = task.trainer
+    for name in [*task.given] + [
+        type(c).__name__ for c in trainer.callbacks if isinstance(c, _ON_STEPS)
+    ]:
+        if not task.automatic_optimization:
+            raise UserError(f"{name} would do nothing: this model takes no gradient steps.")
+    for callback in trainer.callbacks:
+        if isinstance(callback, BatchSizeFinder):
+            raise UserError(
+                "BatchSizeFinder cannot change these batches. zoo estimates their memory itself, "
+                "and names a --data.batch_size that fits."
+            )
+        if isinstance(callback, LearningRateFinder) and trainer.max_epochs != -1:
+            steps = (trainer.max_epochs or 1000) * len(trainer.datamodule.batches("train"))
+            if steps < (wanted := callback._num_training_steps):
+                raise UserError(
+                    f"LearningRateFinder tries {wanted} rates, but the run has {steps} steps. "
+                    "Lower its num_training_steps, or raise --trainer.max_epochs."
+                )
 
 
 def rate_factor(step: int, steps: int, schedule: Schedule, warmup: float) -> float:

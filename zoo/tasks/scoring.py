@@ -40,6 +40,14 @@ def measure(task: "Task", evaluated: list[Any], names: Collection[str]) -> dict[
     return {name: float(metrics[name](*arguments)) for name in names}
 
 
+def is_last_batch(trainer: Trainer, number: int) -> bool:
+    if trainer.sanity_checking:
+        return number + 1 == trainer.num_sanity_val_batches[0]
+    return (
+        number + 1 == (trainer.num_test_batches if trainer.testing else trainer.num_val_batches)[0]
+    )
+
+
 def score_stage(task: "Task", evaluated: list[Any]) -> None:
     """Keep its scores in `task.scores`, and log them."""
     trainer, names, chosen = task.trainer, [*task.metrics()], task.monitor[0].removeprefix("val/")

@@ -155,8 +155,8 @@ def test_structural_features_come_from_the_training_links():
 
 
 def test_a_source_of_tensors_tells_its_direction():
-    assert bound(Toy()).info.directed
-    assert not bound(zoo.Digits()).info.directed
+    assert bound(Toy()).problem.info.directed
+    assert not bound(zoo.Digits()).problem.info.directed
 
 
 @pytest.mark.parametrize(

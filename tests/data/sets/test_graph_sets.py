@@ -17,6 +17,7 @@ from zoo.data.samplers.packed import Packed
 from zoo.data.sources.sets import molecules
 from zoo.data.transforms.set_structure import structure_features
 from zoo.graph import simple_pattern
+from zoo.graph.structure import edge_attributes
 
 
 def bound(data, target="classes"):
@@ -39,7 +40,8 @@ def test_a_cut_is_what_pyg_collates(forms, members, draw):
     chosen = draw.draw(st.lists(st.integers(0, len(members) - 1), min_size=1))
     graph, whole = joined(members)
     with forms():
-        batch = Packed.of(graph, whole.ptr.diff())[torch.tensor(chosen)]
+        edges = edge_attributes(graph, graph.edge_index[1].argsort())
+        batch = Packed.of(graph.replace(**edges, ptr=whole.ptr))[torch.tensor(chosen)]
     expected = joined([members[number] for number in chosen])[1]
     assert all(torch.equal(batch[name], expected[name]) for name in ("x", "batch", "ptr"))
     assert edge_rows(batch) == edge_rows(expected)
@@ -194,9 +196,9 @@ class TestTables:
         frames["edges"][["length", "to", "graph", "from"]].sample(frac=1).to_csv(
             "e.tsv", sep="\t", index=False
         )
-        saved = zoo.GraphSetTables(frames["graphs"], "e.tsv", "nodes.csv", "big")
+        saved = zoo.GraphSetTables(frames["graphs"], "e.tsv", "nodes.csv", label="big")
         stored = [
-            bound(data).packed.graph.stored
+            bound(data).problem.graph().stored
             for data in (saved, zoo.GraphSetTables(**frames, label="big"))
         ]
         torch.testing.assert_close(*stored)
@@ -213,7 +215,10 @@ class TestTables:
     def test_a_row_of_totals_adds_no_class(self):
         frames = set_frames()
         frames["graphs"].loc[30] = ["Total", 15, None]
-        assert bound(zoo.GraphSetTables(**frames, label="big")).info.label_names == ("0", "1")
+        assert bound(zoo.GraphSetTables(**frames, label="big")).problem.info.label_names == (
+            "0",
+            "1",
+        )
 
     def test_a_group_stays_in_one_part(self):
         parts = bound(

@@ -106,7 +106,9 @@ def test_a_window_holds_its_steps_with_a_missing_one_filled_and_marked():
     )
     ends, windows = torch.tensor([8, 11]), data.problem.examples.windows(data.feed)
     x = windows.batch(ends).x[1, 1]
-    readings = x[:8].view(4, 2) * windows.spread[1] + windows.shift[1]
+    readings = (
+        x[:8].view(4, 2) * data.problem.transforms.spread[1] + data.problem.transforms.shift[1]
+    )
     assert readings[:, 1].tolist() == pytest.approx(VALUES.s1[[7, 8, 8, 10]].tolist())
     assert readings[:, 0].tolist() == pytest.approx((-VALUES.s1[7:11]).tolist())
     assert x[8:16].nonzero().tolist() == [[5]]

@@ -117,7 +117,7 @@ def test_two_forms_of_an_accent_are_one_id():
     ],
 )
 def test_two_kinds_that_share_numbers_stay_apart(text, types):
-    assert {kind: len(ids) for kind, ids in read(text).ids.by_type.items()} == dict.fromkeys(
+    assert {kind: len(ids) for kind, ids in read(text).source.ids.by_type.items()} == dict.fromkeys(
         types, 12
     )
 

@@ -73,7 +73,7 @@ def test_filtered_ranking_in_both_directions(levels):
     ranks = np.array(
         [
             rank(table[r, asked, answer].item(), table[r, asked][~true[r, asked]].numpy())
-            for head, tail, relation in triples[units.targets["test"]]
+            for head, tail, relation in triples[units.parts["test"]]
             for r, asked, answer in ((relation, head, tail), (relation + 2, tail, head))
         ]
     )
@@ -87,7 +87,7 @@ def test_recall_and_ndcg_over_all_items_are_the_means_over_the_orders_of_ties(le
     units, batch, table, scores = measured("bipartite", levels)
     state = torch.zeros_like(table[0])
     state[tuple(units.links.ends)] = -1
-    state[tuple(units.links.ends[:, units.targets["test"]])] = 1
+    state[tuple(units.links.ends[:, units.parts["test"]])] = 1
     recalls, gains = [], []
     for user in (state == 1).any(1).nonzero()[:, 0]:
         items = (batch.node_type != batch.node_type[user]) & (state[user] >= 0)
@@ -142,7 +142,7 @@ def test_heuristics(method, weight, kind):
 
 
 def test_complex_is_the_complex_product():
-    scorer, z = ComplEx(8, zoo.GraphInfo(0, link_types=("a", "b"))), torch.randn(5, 8)
+    scorer, z = ComplEx(8, zoo.GraphInfo(0, link_types=("a", "b")), None), torch.randn(5, 8)
     nodes, relations = (torch.complex(*x.chunk(2, 1)) for x in (z, scorer.relations))
     expected = torch.einsum("ik,rk,jk->irj", nodes, relations, nodes.conj()).real
     i, r, j = torch.ones(5, 4, 5).nonzero().T

@@ -119,12 +119,12 @@ class TestPretraining:
     @pytest.mark.parametrize("earlier", ["EdgePretraining", "NodeClassification"])
     def test_an_encoder_that_has_seen_held_out_links_is_refused(self, earlier):
         fit(earlier, Toy(split="random", split_index=1), out="pre")
-        with pytest.raises(zoo.UserError, match="has seen links"):
+        with pytest.raises(zoo.UserError, match="links were in the"):
             fit(zoo.LinkPrediction(pretrained="pre"), Toy())
 
     def test_an_edited_table_is_still_the_same_graph_but_another_is_not(self):
         fit("EdgePretraining", link_tables("plain", structure="degree"), out="pre")
-        with pytest.raises(zoo.UserError, match="has seen links"):
+        with pytest.raises(zoo.UserError, match="links were in the"):
             fit(zoo.LinkPrediction(pretrained="pre"), link_tables("plain", link_frame()[20:]))
         fit(
             zoo.LinkPrediction(pretrained="pre"), link_tables("plain", link_frame(groups=1, seed=1))
@@ -132,7 +132,7 @@ class TestPretraining:
 
     def test_a_run_is_not_tested_on_another_split(self, zoo_command):
         fit("LinkPrediction", Toy(), out="a")
-        assert "has seen links" in zoo_command("test --ckpt_path a --data.split_index 1", 2).err
+        assert "links were in the" in zoo_command("test --ckpt_path a --data.split_index 1", 2).err
 
     def test_a_node_split_by_time_refuses_weights_from_its_future(self):
         nodes = pd.DataFrame({"id": [f"n{n}" for n in range(60)], "group": np.arange(60) % 3})

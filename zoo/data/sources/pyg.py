@@ -76,8 +76,8 @@ class PyGDataset(OneGraph):
     def __init__(
         self,
         dataset: str,
-        *,
         args: dict[str, bool | int | float | str | None] | None = None,
+        *,
         root: Path | None = None,
         undirected: bool = False,
         **kwargs: Any,

@@ -1,5 +1,6 @@
 """Sources that are already tensors."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -63,16 +64,23 @@ class Source(RawGraph):
         self.num_nodes, self.identity = graph.num_nodes, fingerprint(self.graph)
 
     @staticmethod
-    def from_pyg(data: Any) -> "Source":
+    def from_pyg(data: Any, **attributes: Tensor) -> "Source":
         """From a PyG `Data` with `y` and, if it has splits, `train_mask` and the like."""
+        data = copy.copy(data).cpu()
+        edges = torch.zeros(2, 0) if data.edge_index is None else data.edge_index
+        if data.edge_index is None and "adj_t" in data:
+            raise UserError(
+                "This graph has adj_t in place of edge_index. Leave out ToSparseTensor."
+            )
         edge_attr = None if data.edge_attr is None else _matrix(data.edge_attr)
         graph = Graph(
             x=None if data.x is None else _features(data.x),
-            edge_index=data.edge_index.long(),
+            edge_index=edges.long(),
             edge_weight=None if data.edge_weight is None else data.edge_weight.float(),
             edge_attr=edge_attr,
             edge_type=data.get("edge_type"),
             num_nodes=data.num_nodes,
+            **attributes,
         )
         masks, labels = own_masks(data), own_labels(data)
         if masks and len(masks["train"]) != data.num_nodes:
@@ -96,6 +104,9 @@ class Source(RawGraph):
             return labels
         tell(f"The data's own split has no node of class {some(unused)}, so that means no label.")
         return labels.without(unused)
+
+    def read_link_labels(self, target: Target) -> Labels:
+        return read_labels(self.labels, self.label_names, self.graph.num_edges, target, "edges")
 
     @cached_property
     def links(self) -> Links:
@@ -172,6 +183,8 @@ class TensorSet(RawSet):
         return read_labels(self.labels, tuple(self.label_names), len(self.sizes), target, "graphs")
 
     def read_node_labels(self, target: Target) -> Labels:
+        if self.labels is None or len(self.labels) != self.whole.num_nodes:
+            return super().read_node_labels(target)
         return read_labels(self.labels, tuple(self.label_names), self.whole.num_nodes, target)
 
     def node_keys(self) -> Tensor:

@@ -13,6 +13,7 @@ from optuna.distributions import (
 from zoo.errors import UserError
 from zoo.options import SearchSpace
 from zoo.registry import Part, plain
+from zoo.runs.habits import REPLACED
 from zoo.runs.lightning_cli import ZooCLI
 
 Space = dict[str, BaseDistribution]
@@ -27,11 +28,12 @@ def search_space(cli: ZooCLI, overrides: dict[str, Any]) -> tuple[Space, dict[st
         owners = {"model": task} | ({} if task.pretrained else owners)
     ranges: SearchSpace = {}
     start: dict[str, Any] = {}
+    fixed = cli.prepared.typed | {f"model.{n}" for each in cli.optimization for n in REPLACED[each]}
     for prefix, part in owners.items():
         start |= {f"{prefix}.{name}": plain(value) for name, value in part.arguments.items()}
         for name, choices in part.search_space.items():
             key = f"{prefix}.{name}"
-            if choices is not None and key in start and key not in cli.prepared.typed:
+            if choices is not None and key in start and key not in fixed:
                 ranges[key] = _including(choices, start[key])
     space = {
         key: _distribution(key, it) for key, it in (ranges | overrides).items() if it is not None

@@ -19,6 +19,7 @@ from zoo.runs.arguments import Option, prepare, to_options, values
 from zoo.runs.callbacks import Progress
 from zoo.runs.fit import train
 from zoo.runs.folder import refuse_used, sole_writer
+from zoo.runs.habits import adapt_to_lightning
 from zoo.runs.lightning_cli import ZooCLI
 from zoo.runs.many.search_space import search_space
 from zoo.runs.recipes import recipe_file, to_yaml
@@ -170,6 +171,7 @@ class Tuner:
             raise UserError(
                 "It changes the data, the split or the metric, so it cannot be compared."
             )
+        adapt_to_lightning(cli)
         progress = Progress(self.monitor, cli.config.patience)
         train(cli, progress, [_Pruning(trial, progress)] if self.prune and repeat == 0 else [])
         if progress.best is None:

@@ -188,6 +188,7 @@ class Alignment(Task):
             super().setup(stage)
 
     def configure_optimizers(self) -> Any:
+        self._optimized_lr = self.lr
         return new_optimizer(self, 0.3) if self._is_finishing else super().configure_optimizers()
 
     def on_validation_start(self) -> None:

@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
+
 from zoo.data.ids import as_in_training
 from zoo.data.source import RawGraph
 from zoo.data.sources.one_graph import SPLITS, OneGraph
@@ -42,7 +44,7 @@ class GraphTables(ReadsFiles, OneGraph):
             is an unknown label.
         features: A list of the columns to use, in place of all that are of use. Or a file of
             further features: a table, a `.npy`, `.npz` or `.mtx` matrix, or a JSON map from id to
-            active indices.
+            active indices. From Python, also an array.
         ignore: Columns that are not to be features.
         kinds: How to encode columns, where the guess is wrong: `{floor: category}`.
         unknown_labels: Other texts that mean no label, such as `[NA, "-1"]`.
@@ -83,7 +85,7 @@ class GraphTables(ReadsFiles, OneGraph):
         source: PerTable = None,
         target: PerTable = None,
         label: Columns = None,
-        features: list[Column] | Tables = None,
+        features: list[Column] | Tables | np.ndarray | dict[str, np.ndarray] = None,
         ignore: Columns = None,
         kinds: dict[str, Kind] | None = None,
         unknown_labels: Columns = None,
@@ -190,5 +192,5 @@ class GraphTables(ReadsFiles, OneGraph):
         return super().source_settings() | {"split": self.layout.split_column}
 
 
-def _by_name(tables: Tables) -> dict[str, Readable]:
+def _by_name(tables: Any) -> dict[str, Readable]:
     return {} if tables is None else tables if isinstance(tables, dict) else {"": tables}

@@ -19,7 +19,7 @@ from zoo.errors import UserError, some
 from zoo.notices import tell, unsaid
 from zoo.tables.cells import TEXT
 from zoo.tables.edge_lists import only_nodes, read_edges
-from zoo.tables.matrices import Matrix, is_matrix, read_matrix
+from zoo.tables.matrices import Matrix, as_matrix, is_matrix, read_matrix
 from zoo.tables.names import stem
 from zoo.tables.reading import read_table
 from zoo.tables.table import Table
@@ -44,6 +44,9 @@ class NodeFiles:
         layout = self.layout
         for role, files in (("nodes", layout.nodes), ("features", layout.feature_files)):
             if (file := files.get(self.kind)) is None:
+                continue
+            if isinstance(file, np.ndarray):
+                self.matrix = as_matrix(f"The array of {self.kind or 'node'} features", file)
                 continue
             if role == "features" and isinstance(file, Path) and is_matrix(file):
                 self.matrix = read_matrix(file)
