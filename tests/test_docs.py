@@ -7,8 +7,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import zoo
 from tests.combinations import ENCODERS
-from tests.graph_sets import molecule_frame, signal_frames
+from tests.graph_sets import Shapes, molecule_frame, signal_frames
 from tests.links import link_frame
 from tests.pairs import pair_frames
 from tests.support import ROOT, results
@@ -45,14 +46,16 @@ def test_the_guide_ends_with_predictions_for_new_nodes(follow):
 @pytest.mark.parametrize(
     ("page", "made"),
     [
-        ("training.md", "runs/b"),
+        ("training.md", "runs"),
+        ("python.md", "runs/b"),
         ("leaderboards.md", "tuned"),
         ("graph-bert.md", "clusters"),
         ("large-graphs.md", "sampled"),
         ("diagnosis.md", "run"),
     ],
 )
-def test_the_commands_run(follow, page, made):
+def test_the_commands_run(follow, page, made, monkeypatch):
+    monkeypatch.setattr(registry, "_PARTS", registry.parts())
     follow(page, " --trainer.max_epochs 3")
     for code in blocks(page, "python"):
         exec(code, {})
@@ -83,6 +86,14 @@ def test_a_tasks_guide_ends_with_predictions(follow, page, made, rows):
 def test_tables_from_python(follow):
     exec(blocks("tables.md", "python")[0], names := {})
     assert len(names["predictions"]) == names["nodes"].segment.isna().sum()
+
+
+def test_the_small_parts(follow):
+    Path("my_parts.py").write_text(*blocks("small-parts.md", "python"))
+    follow("small-parts.md", " --trainer.max_epochs 2")
+    assert results("runs/digits-gcn-1")["monitor"] == "val/brier"
+    task, data = zoo.GraphClassification(readout="root_sum"), Shapes()
+    assert zoo.fit(model=task, data=data, trainer={"max_epochs": 1}).task.pool.name == "root_sum"
 
 
 def test_the_plugin_is_the_example_package(follow):

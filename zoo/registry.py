@@ -28,10 +28,15 @@ class Part:
     Attributes:
         search_space: What `zoo tune` varies. A subclass's adds to its parents', and None leaves
             out one of theirs.
+        added_options: Those that came after 0.1.0. While unset they are in no hash, so that earlier
+            runs are still found.
+        moved_options: A hash follows the options' order, so each names the one that it stood after.
     """
 
     kind: ClassVar[str]
     search_space: ClassVar[SearchSpace] = {}
+    added_options: ClassVar[tuple[str, ...]] = ()
+    moved_options: ClassVar[dict[str, str]] = {}
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -50,6 +55,16 @@ class Part:
     @property
     def spec(self) -> Spec:
         return {"class_path": type(self).__name__, "init_args": plain(self.arguments)}
+
+    def hashed_arguments(self) -> dict[str, Any]:
+        given = plain(self.arguments)
+        added = {name for cls in type(self).__mro__ for name in vars(cls).get("added_options", ())}
+        names = [name for name in given if given[name] is not None or name not in added]
+        for moved, after in self.moved_options.items():
+            if moved in names and after in names:
+                names.remove(moved)
+                names.insert(names.index(after) + 1, moved)
+        return {name: given[name] for name in names}
 
 
 class SmallPart:

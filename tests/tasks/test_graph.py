@@ -157,4 +157,4 @@ def test_prepare_gets_each_graph_of_a_set_alone():
         sizes = batch.ptr.diff().tolist()
         assert batch.place.tolist() == [[size, n] for size in sizes for n in range(size)]
     with pytest.raises(zoo.UserError, match="same names and widths"):
-        fit(zoo.GraphClassification(encoder=Placed(ragged=True)), data)
+        trainer().fit(zoo.GraphClassification(encoder=Placed(ragged=True)), data)

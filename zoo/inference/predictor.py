@@ -10,9 +10,9 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
-from zoo.data import DataModule, GraphSet
+from zoo.data import DataModule
 from zoo.data.examples.selection import Selection
-from zoo.data.sources.objects import module_for
+from zoo.data.sources.objects import module_like
 from zoo.errors import UserError, unknown
 from zoo.registry import create, find, parameters
 from zoo.tables.reading import Readable
@@ -136,12 +136,7 @@ def _data_for(task: Task, data: Any, changes: dict[str, Any]) -> DataModule:
             raise UserError(f"{name} cannot change a data module. Pass it to the constructor.")
         return data
     if data is not None:
-        # Of another module's options, those that shape the graph and its batches still hold.
-        before = find(spec["class_path"])
-        kind = module_for(data, many=issubclass(before, GraphSet))
-        shared = next(cls for cls in kind.__mro__ if issubclass(before, cls))
-        kept = {k: x for k, x in spec["init_args"].items() if k in parameters(shared)}
-        return kind(**kept | changes | {"data": data} | ({} if kind is before else {"split": None}))
+        return module_like(spec, data, changes)
     module: DataModule = create(spec | {"init_args": spec["init_args"] | changes}, "data")
     module.refuse_partial_change(changes)
     return module

@@ -48,41 +48,6 @@ _ONLY_IN_TRAINING = (
     StochasticWeightAveraging,
     WeightAveraging,
 )
-# Options that came after 0.1.0. While unset they are in no hash, so earlier runs are still found.
-_ADDED_OPTIONS = {
-    "Task": ["positive", "metrics"],
-    "Classifier": ["criterion"],
-    "GraphTables": ["edge_format"],
-    "Triples": ["head", "relation", "tail", "node_id", "decimal", "day_first"],
-    "SignalTables": ["source", "target"],
-    "GraphPair": [
-        "source",
-        "relation",
-        "target",
-        "node_id",
-        "left_id",
-        "right_id",
-        "decimal",
-        "day_first",
-    ],
-    "Smiles": ["day_first"],
-}
-# A hash follows the order of the options, and in 0.1.0 these stood after those of the files.
-_LATER_OPTIONS = {
-    "GraphTables": ("links", "day_first"),
-    "Smiles": ("descriptors", "decimal"),
-}
-
-
-def _as_first_released(part: Part, given: dict[str, Any]) -> dict[str, Any]:
-    names = [*given]
-    for owner in (cls.__name__ for cls in type(part).__mro__):
-        names = [n for n in names if given[n] is not None or n not in _ADDED_OPTIONS.get(owner, ())]
-        moved, after = _LATER_OPTIONS.get(owner, ("", ""))
-        if moved in names and after in names:
-            names.remove(moved)
-            names.insert(names.index(after) + 1, moved)
-    return {name: given[name] for name in names}
 
 
 def _condensed(message: str, options: Sequence[str]) -> UserError:
@@ -232,7 +197,7 @@ class ZooCLI(LightningCLI):
         """A hash of the settings but for the seed, the plug-ins, and the data, which it loads."""
         settings = self.settings()
         for slot, part in (("model", self.model), ("data", self.datamodule)):
-            settings[slot]["init_args"] = _as_first_released(part, settings[slot]["init_args"])
+            settings[slot]["init_args"] = part.hashed_arguments()
         files = [Path(file) for file in settings.pop("plugin", [])]
         files += [checkpoint_file(self.model.pretrained)] if self.model.pretrained else []
         del settings["seed_everything"]

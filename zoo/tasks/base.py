@@ -57,6 +57,7 @@ class Task(LightningPart, LightningModule):
         metrics: Registered metrics to report beside the task's own, such as `hits@50`.
     """
 
+    added_options: ClassVar[tuple[str, ...]] = ("positive", "metrics")
     kind = "task"
     units: str
     target: ClassVar[Target | None]

@@ -16,6 +16,7 @@ class Classifier(Task):
         criterion: The loss. By default `cross_entropy`.
     """
 
+    added_options = ("criterion",)
     target = "classes"
 
     def __init__(self, *, criterion: LossName | None = None, **kwargs: Any) -> None:

@@ -112,7 +112,7 @@ def test_a_window_holds_its_steps_with_a_missing_one_filled_and_marked():
     assert readings[:, 1].tolist() == pytest.approx(VALUES.s1[[7, 8, 8, 10]].tolist())
     assert readings[:, 0].tolist() == pytest.approx((-VALUES.s1[7:11]).tolist())
     assert x[8:16].nonzero().tolist() == [[5]]
-    future = windows.future(ends, data.answers)[0, 1, :, 0]
+    future = windows.future(ends, data.problem.examples.channels)[0, 1, :, 0]
     assert future.isnan().tolist() == [False, True, False]
     assert future[0] == pytest.approx(VALUES.s1[8])
 

@@ -6,9 +6,11 @@ from typing import Any
 from torch_geometric.data import Data, Dataset, HeteroData
 
 from zoo.data.module import DataModule
+from zoo.data.sources.graph_set import GraphSet
 from zoo.data.sources.pyg_objects import PyGGraph, PyGGraphs
 from zoo.data.sources.table_objects import NetworkXGraph, PyGHeteroGraph
 from zoo.errors import UserError
+from zoo.registry import Spec, find, parameters
 
 
 def holds_graphs(data: object) -> bool:
@@ -18,7 +20,7 @@ def holds_graphs(data: object) -> bool:
     return not isinstance(data, DataModule | str | None)
 
 
-def module_for(data: Any, many: bool = False) -> type[DataModule]:
+def module_for(data: Any, many: bool = False) -> Any:
     """With `many`, even one graph is a set."""
     if isinstance(data, Dataset | list | tuple) and len(data) == 1 and not many:
         data = data[0]
@@ -34,3 +36,15 @@ def module_for(data: Any, many: bool = False) -> type[DataModule]:
         f"data cannot be a {type(data).__name__}. Give a graph or a dataset of PyG, a graph of "
         "NetworkX, or a data module: for DataFrames, zoo.GraphTables(nodes=..., edges=...)."
     )
+
+
+def module_like(spec: Spec, data: Any, changes: dict[str, Any]) -> DataModule:
+    """For other graphs than a run's, with those of its options that still hold."""
+    before = find(spec["class_path"])
+    kind = module_for(data, many=issubclass(before, GraphSet))
+    shared = next(cls for cls in kind.__mro__ if issubclass(before, cls))
+    kept = {name: x for name, x in spec["init_args"].items() if name in parameters(shared)}
+    # Another kind may have had a column for its split.
+    kept |= {} if kind is before else {"split": None}
+    module: DataModule = kind(**kept | changes | {"data": data})
+    return module

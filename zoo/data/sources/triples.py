@@ -58,6 +58,8 @@ class Triples(ReadsFiles, OneGraph):
         node_id: The column of ids in `nodes`.
     """
 
+    added_options = ("head", "relation", "tail", "node_id", "decimal", "day_first")
+
     def __init__(
         self,
         train: Readable,

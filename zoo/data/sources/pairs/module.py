@@ -48,6 +48,16 @@ class GraphPair(ReadsFiles, OneGraph):
         right_id: The one that holds the right ids.
     """
 
+    added_options = (
+        "source",
+        "relation",
+        "target",
+        "node_id",
+        "left_id",
+        "right_id",
+        "decimal",
+        "day_first",
+    )
     source: PairSource
 
     def __init__(

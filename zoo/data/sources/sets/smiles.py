@@ -3,7 +3,7 @@
 import re
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -51,6 +51,9 @@ class Smiles(ReadsFiles, GraphSet):
         group: Molecules with the same value here stay in the same part of the split.
         descriptors: Give each atom its molecule's logP, weight, polar surface and the like.
     """
+
+    added_options = ("day_first",)
+    moved_options: ClassVar[dict[str, str]] = {"descriptors": "decimal"}
 
     def __init__(
         self,

@@ -67,6 +67,8 @@ class SignalTables(ReadsFiles):
         target: That where it ends.
     """
 
+    added_options = ("source", "target")
+
     def __init__(
         self,
         values: Readable | dict[str, Readable],

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 
@@ -75,6 +75,9 @@ class GraphTables(ReadsFiles, OneGraph):
         edge_format: Whether the edges are a `list`, an `adjacency` list or a `matrix`, where their
             shape does not show it.
     """
+
+    added_options = ("edge_format",)
+    moved_options: ClassVar[dict[str, str]] = {"links": "day_first"}
 
     def __init__(
         self,
