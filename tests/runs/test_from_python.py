@@ -6,7 +6,7 @@ import pytest
 import torch
 import torch_geometric.transforms as T
 from torch import nn
-from torch_geometric.data import Data, HeteroData
+from torch_geometric.data import Batch, Data, HeteroData
 from torch_geometric.datasets import FakeDataset, KarateClub
 from torch_geometric.nn import GCN, GCNConv, GraphSAGE
 from torch_geometric.utils import to_networkx, to_undirected
@@ -55,6 +55,16 @@ def test_a_data_is_trained_on_its_own_masks_and_left_as_it_was():
     assert zoo.inspect(data)["train_nodes"] == 30
     with pytest.raises(zoo.UserError, match="given a Data from Python"):
         zoo.predict(run.path)
+
+
+def test_arrays_and_tensors_with_gradients_are_read_as_plain_tensors():
+    data, other = communities(), Data()
+    other.update(data).update({"x": data.x.clone().requires_grad_(), "y": data.y.numpy()})
+    run = fit(other, epochs=2)
+    assert run.results["test"] == fit(data, epochs=2).results["test"]
+    assert zoo.report(run.path, data=data)["scores"]
+    with pytest.raises(zoo.UserError, match="not trained on tables"):
+        zoo.predict(run.path, data=to_networkx(data, ["x"]))
 
 
 def test_options_and_datasets_of_one_graph():
@@ -135,6 +145,7 @@ def test_a_list_and_a_dataset_of_graphs():
         graph.x += graph.y
     run = fit(graphs, "GraphClassification")
     assert right(zoo.predict(run.path, data=graphs), torch.cat([g.y for g in graphs])).all()
+    assert zoo.predict(run.path, data=Batch.from_data_list(graphs), nearest=1).nearest_1[7] == "7"
     graphs[0].y = None
     assert (
         len(zoo.predict(run.path, data=graphs[0])) == len(zoo.embed(run.path, data=graphs[:1])) == 1

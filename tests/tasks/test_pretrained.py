@@ -1,9 +1,11 @@
 import shutil
 
+import pandas as pd
 import pytest
 import torch
 
 import zoo
+from tests.links import link_frame
 from tests.models.test_contract import BUILT_IN
 from tests.support import TOY, assert_same_weights, weights
 
@@ -59,3 +61,13 @@ def test_the_runs_architecture_and_transforms_replace_the_recipes(zoo_command):
 def test_a_mismatch_is_refused_by_name(zoo_command, change, message):
     zoo_command(f"fit {TOY} --out a")
     assert message in zoo_command(f"fit {TOY} --model.pretrained a {change}", status=2).err
+
+
+def test_fine_tuning_fits_the_columns_that_pretraining_lacked():
+    limit, edges = {"max_epochs": 1}, link_frame()
+    first = zoo.fit(model="EdgePretraining", data=zoo.GraphTables(edges), trainer=limit)
+    data = zoo.GraphTables(edges, label="rating", edge_features="amount")
+    run = zoo.fit(model=zoo.EdgeRegression(pretrained=first.path), data=data, trainer=limit)
+    assert run.task.info.num_pair_features > 0
+    asked = pd.concat([edges[:1].assign(amount=amount) for amount in (1, 99)])
+    assert zoo.predict(run.path, pairs=asked, edges=edges).prediction.nunique() == 2

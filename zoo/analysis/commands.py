@@ -9,7 +9,7 @@ from zoo.analysis.page import Page
 from zoo.analysis.report import run_report
 from zoo.data import DataModule
 from zoo.errors import UserError
-from zoo.runs.arguments import Option, option, prepare, to_options
+from zoo.runs.arguments import Option, option, prepare
 from zoo.runs.fit import quiet_lightning
 from zoo.runs.from_python import from_python
 from zoo.runs.lightning_cli import ZooCLI
@@ -31,7 +31,8 @@ def report(
     run: str | Path, stage: Literal["val", "test"] = "val", **options: Any
 ) -> dict[str, Any]:
     """Do what `zoo report` does, and return what its JSON holds."""
-    return write_report(Path(run), stage, to_options(options))[0].content
+    given = from_python(options)
+    return write_report(Path(run), stage, given.options, given.data)[0].content
 
 
 def write_inspection(options: Sequence[Option], out: Any, data: DataModule | None = None) -> Page:
@@ -51,12 +52,15 @@ def write_inspection(options: Sequence[Option], out: Any, data: DataModule | Non
 
 
 def write_report(
-    run: Path, stage: Literal["val", "test"], options: Sequence[Option]
+    run: Path,
+    stage: Literal["val", "test"],
+    options: Sequence[Option],
+    data: DataModule | None = None,
 ) -> tuple[Page, Path]:
     folder = checkpoint_file(run).parent
     with quiet_lightning():
         cli = restored([option("ckpt_path", run), *options], "report")
-    page = run_report(cli.model, cli.datamodule, folder, stage)
+    page = run_report(cli.model, data or cli.datamodule, folder, stage)
     page.write(out := cli.config.out or folder, "report.json")
     _log(page, cli.config.wandb, out, f"{folder.name} report")
     return page, out

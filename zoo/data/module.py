@@ -21,7 +21,7 @@ from zoo.data.stages import Fitted, Stage
 from zoo.data.transforms.base import Transforms
 from zoo.errors import UserError, some
 from zoo.graph import Graph, Needs
-from zoo.notices import tell
+from zoo.notices import tell, unsaid
 from zoo.ops import lasting, send
 from zoo.registry import Part, parameters
 
@@ -85,8 +85,14 @@ class DataModule(LightningPart, LightningDataModule):
     def load_transforms(self, fitted: Fitted) -> Transforms:
         raise NotImplementedError
 
-    def prepare(self, question: Question, fitted: Fitted | None = None) -> Problem:
-        """Read the data, make and split its examples, and fit the transforms unless given some."""
+    def prepare(
+        self, question: Question, fitted: Fitted | None = None, extends: bool = False
+    ) -> Problem:
+        """Read the data, make and split its examples, and fit the transforms unless given some.
+
+        Args:
+            extends: For fine-tuning, also fit any kind of column that `fitted` lacks.
+        """
         held: Problem | None = vars(self).get("problem")
         is_own = held is not None and (fitted is held.given or fitted is held.fitted)
         if held is not None and is_own and held.examples.question == question:
@@ -98,7 +104,11 @@ class DataModule(LightningPart, LightningDataModule):
                 return Problem(examples, transforms, graphs={examples.views["train"]: graph})
             transforms = self.load_transforms(fitted)
             source = held.examples.source if held and is_own else self.load_like(fitted)
-            return Problem(self.examples(source, question), transforms, fitted)
+            examples = self.examples(source, question)
+            if extends:
+                with unsaid():
+                    transforms = transforms.extended(examples.fit_columns())
+            return Problem(examples, transforms, fitted)
 
     def serve(self, problem: Problem, needs: Needs) -> None:
         """From now on, give the Trainer this problem's batches for a model with these needs."""

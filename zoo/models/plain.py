@@ -45,7 +45,7 @@ class PlainEncoder(Encoder):
                 out = self.eval()(_two_nodes(info))
         except (TypeError, ValueError, RuntimeError, AssertionError) as error:
             raise UserError(
-                f"{name} does not run on {info.num_node_features} features: {error} Its "
+                f"{name} does not run on {info.num_node_features} features ({error}). Its "
                 "constructor takes the count of features first, and its forward x and edge_index."
             ) from error
         if not (isinstance(out, Tensor) and out.dim() == 2 and len(out) == 2):
@@ -87,6 +87,8 @@ def encoder_class(given: Any, name: str | None, arguments: dict[str, Any]) -> ty
 
 def as_encoder(module: nn.Module) -> Encoder:
     """One that trains this very module. It is registered, so that its checkpoints load."""
+    if hasattr(module, "_orig_mod"):
+        raise UserError("Give the encoder as it is, and compile the task: torch.compile(task).")
     encoder = register(encoder_class(module, None, {}))()
     encoder.module = module
     return encoder

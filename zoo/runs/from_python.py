@@ -10,7 +10,7 @@ from zoo.data import DataModule
 from zoo.data.sources.objects import holds_graphs, module_for
 from zoo.errors import UserError
 from zoo.models.plain import as_encoder
-from zoo.registry import Part, plain
+from zoo.registry import Part, import_path, plain
 from zoo.runs.arguments import Option, is_named_only, to_options
 from zoo.runs.lightning_cli import ZooCLI
 from zoo.tasks import Task
@@ -37,8 +37,11 @@ def from_python(settings: dict[str, Any]) -> Given:
         settings["model"] = from_compiled(settings["model"])
     if isinstance(encoder := settings.get("model.encoder"), nn.Module):
         settings["model.encoder"] = encoder if isinstance(encoder, Part) else as_encoder(encoder)
+    for name in ("optimizer", "lr_scheduler"):
+        if isinstance(settings.get(name), type):
+            settings[name] = import_path(settings[name])
     if holds_graphs(data := settings.get("data")):
-        names = [name for name in settings if name.startswith("data.")]
+        names = [name for name in settings if name.startswith("data.") or name == "transform"]
         changes = {name.removeprefix("data."): settings.pop(name) for name in names}
         settings["data"] = module_for(data)(data, **changes)
     parts = {slot: x for slot in ("model", "data") if isinstance(x := settings.get(slot), Part)}

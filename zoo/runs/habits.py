@@ -2,7 +2,12 @@
 
 from functools import partial
 
-from lightning.pytorch.callbacks import EarlyStopping, ModelPruning, StochasticWeightAveraging
+from lightning.pytorch.callbacks import (
+    BackboneFinetuning,
+    EarlyStopping,
+    ModelPruning,
+    StochasticWeightAveraging,
+)
 from lightning.pytorch.cli import instantiate_class
 
 from zoo.errors import UserError, unknown
@@ -13,6 +18,10 @@ from zoo.runs.lightning_cli import ZooCLI
 REPLACED = {
     "optimizer": ("optimizer", "lr", "encoder_lr", "embedding_lr", "weight_decay"),
     "lr_scheduler": ("schedule", "warmup"),
+}
+_REFUSED = {
+    BackboneFinetuning: "needs a `backbone`. Use --model.trainable_layers or --model.encoder_lr.",
+    ModelPruning: "renames weights, so the best epoch's could not be loaded. Use your own Trainer.",
 }
 
 
@@ -30,11 +39,9 @@ def adapt_to_lightning(cli: ZooCLI) -> None:
     ends = any(isinstance(c, EarlyStopping | StochasticWeightAveraging) for c in cli.callbacks)
     if ends and "patience" not in cli.prepared.typed and not cli.config.ckpt_path:
         cli.config.patience = None
-    if any(isinstance(callback, ModelPruning) for callback in cli.callbacks):
-        raise UserError(
-            "ModelPruning renames weights while it trains, so the best epoch's could not be "
-            "loaded again. Use it with a Trainer of your own."
-        )
+    for kind, reason in _REFUSED.items():
+        if any(isinstance(callback, kind) for callback in cli.callbacks):
+            raise UserError(f"{kind.__name__} {reason}")
 
 
 def refuse_unwatchable(cli: ZooCLI) -> None:

@@ -25,7 +25,7 @@ def started(task: "Task", data: DataModule) -> Problem:
     """Pose the problem, and build the task for it."""
     start = Pretrained(task.pretrained) if task.pretrained else None
     fitted = start.record["fitted"] if start else None
-    problem = data.prepare(Question(task.units, task.target), fitted)
+    problem = data.prepare(Question(task.units, task.target), fitted, extends=True)
     info = problem.info
     if start:
         start.encoder(task.encoder)

@@ -62,6 +62,12 @@ class Passes:
 
     def over_training_data(self) -> "Passes":
         assert self.task.data_spec is not None
+        if str(self.task.data_spec["init_args"].get("data")).startswith("<"):
+            if self.examples.source.identity != self.task.lineage[-1]["graph"]:
+                raise UserError(
+                    "--nearest needs the run's own graphs, which were given from Python."
+                )
+            return self
         return Passes(self.task, create(self.task.data_spec, "data"), self.mixed)
 
     def select(self, request: Request, *also: str) -> Tensor:

@@ -14,7 +14,7 @@ from zoo.data.labels import Labels
 from zoo.data.samplers.batches import Batches
 from zoo.data.samplers.feed import Feed
 from zoo.data.samplers.plan import Plan
-from zoo.data.stages import STAGES, Split, Stage, Target
+from zoo.data.stages import STAGES, Fitted, Split, Stage, Target
 from zoo.data.transforms.base import Transforms
 from zoo.data.view import WHOLE, GraphAt
 from zoo.errors import UserError, some
@@ -76,6 +76,10 @@ class Examples:
     def refuse_empty(self) -> None:
         for stage in STAGES:
             self.rows(stage)
+
+    def fit_columns(self) -> Fitted:
+        """How to encode the source's own columns, from what training may see."""
+        return {}
 
     def describe(self, transforms: Transforms) -> dict[str, Any]:
         """The fields of `GraphInfo` that the graph does not show."""

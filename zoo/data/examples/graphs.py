@@ -18,7 +18,7 @@ from zoo.data.samplers.batches import Batches, Chunks
 from zoo.data.samplers.feed import Feed
 from zoo.data.samplers.packed import Packed
 from zoo.data.source import RawSet
-from zoo.data.stages import STAGES, Split, Stage, Target
+from zoo.data.stages import STAGES, Fitted, Split, Stage, Target
 from zoo.data.transforms.base import Transforms
 from zoo.errors import UserError
 from zoo.graph import Graph
@@ -61,6 +61,9 @@ class GraphExamples(Examples):
         if self.parts:
             chosen[self.graphs_of(self.parts["train"])] = True
         return chosen.repeat_interleave(sizes)
+
+    def fit_columns(self) -> Fitted:
+        return self.source.fit(self.training_nodes())
 
     def describe(self, transforms: Transforms) -> dict[str, Any]:
         count = len(self.graphs_of(self.parts["train"])) if self.parts else 0

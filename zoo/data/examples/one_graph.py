@@ -14,6 +14,7 @@ from zoo.data.samplers.feed import Feed
 from zoo.data.samplers.plan import Plan
 from zoo.data.samplers.whole import Whole
 from zoo.data.source import RawGraph
+from zoo.data.stages import Fitted
 from zoo.data.transforms.base import Transforms
 from zoo.data.transforms.one_graph import Usual
 from zoo.data.view import WHOLE, GraphAt, View
@@ -25,6 +26,9 @@ class OneGraphExamples(Examples):
 
     source: RawGraph
     structure: Usual = ([], [])
+
+    def fit_columns(self) -> Fitted:
+        return self.source.fit(self.views["train"])
 
     def plan(self, asked: Plan, graph_at: GraphAt) -> Plan:
         question = self.question

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from torch_geometric.data import Data, Dataset, HeteroData
+from torch_geometric.data import Batch, Data, Dataset, HeteroData
 
 from zoo.data.module import DataModule
 from zoo.data.sources.graph_set import GraphSet
@@ -27,7 +27,7 @@ def module_for(data: Any, many: bool = False) -> Any:
     if isinstance(data, HeteroData):
         return PyGHeteroGraph
     if isinstance(data, Data):
-        return PyGGraphs if many else PyGGraph
+        return PyGGraphs if many or isinstance(data, Batch) else PyGGraph
     if isinstance(data, Dataset | list | tuple | Mapping):
         return PyGGraphs
     if hasattr(data, "is_multigraph"):

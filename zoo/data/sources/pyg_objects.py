@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
@@ -65,8 +66,8 @@ class PyGGraphs(GraphSet):
 
     def load(self) -> TensorSet:
         sets = self.data if isinstance(self.data, Mapping) else {"": self.data}
-        sets = {name: [each] if isinstance(each, Data) else each for name, each in sets.items()}
-        graphs = [transformed(g, self.transform) for each in sets.values() for g in _given(each)]
+        sets = {name: _listed(_given(each)) for name, each in sets.items()}
+        graphs = [transformed(g, self.transform) for each in sets.values() for g in each]
         if not graphs or not all(isinstance(graph, Data) for graph in graphs):
             raise UserError("A set of graphs needs one or more of PyG's Data, and no HeteroData.")
         if len({frozenset(graph.keys()) - {"num_nodes", "y"} for graph in graphs}) > 1:
@@ -92,8 +93,17 @@ def only_graph(data: Any) -> Any:
 
 def transformed(data: Any, transform: Callable[[Any], Any] | None) -> Any:
     """A copy. A random transform draws the same each time, so that predictions repeat."""
+    if not hasattr(data, "node_stores"):
+        raise UserError(f"A set of graphs holds PyG's Data, not a {type(data).__name__}.")
+    data = copy.copy(data)
+    for store in data.stores:
+        for name, value in store.items():
+            if isinstance(value, Tensor) or (
+                isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
+            ):
+                store[name] = torch.as_tensor(value).detach().cpu()
     if _given(transform) is None:
-        return copy.copy(data)
+        return data
     with torch.random.fork_rng([]):
         torch.manual_seed(0)
         changed = transform(data.clone())  # type: ignore[misc]
@@ -113,7 +123,7 @@ def other_attributes(data: Any) -> dict[str, Tensor]:
         own = f"edge_{name.removeprefix('edge_')}" if is_edges else name
         is_nodes = rows == data.num_nodes and not name.startswith("edge_")
         if (is_edges or is_nodes) and own not in (*_TAKEN, *_READ) and not is_supervision(own):
-            found[own] = value.cpu()
+            found[own] = value
         else:
             left.append(name)
     if left:
@@ -162,6 +172,12 @@ def _given(value: Any) -> Any:
     if isinstance(value, str):
         raise UserError(f"This run was given a {value.strip('<>')} from Python. Give it again.")
     return value
+
+
+def _listed(graphs: Any) -> Any:
+    if isinstance(graphs, Batch):
+        return graphs.to_data_list()
+    return [graphs] if isinstance(graphs, Data) else graphs
 
 
 def _labels(graphs: list[Any]) -> Tensor | None:

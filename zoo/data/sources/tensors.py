@@ -1,6 +1,5 @@
 """Sources that are already tensors."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -66,7 +65,6 @@ class Source(RawGraph):
     @staticmethod
     def from_pyg(data: Any, **attributes: Tensor) -> "Source":
         """From a PyG `Data` with `y` and, if it has splits, `train_mask` and the like."""
-        data = copy.copy(data).cpu()
         edges = torch.zeros(2, 0) if data.edge_index is None else data.edge_index
         if data.edge_index is None and "adj_t" in data:
             raise UserError(

@@ -1,5 +1,6 @@
 """What the transforms of every shape of data offer."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 from zoo.data.ids import Ids
@@ -35,6 +36,10 @@ class Transforms:
     def knows_nodes(self, source: Any) -> bool:
         """Whether the source's nodes are exactly those."""
         return False
+
+    def extended(self, columns: Fitted) -> Self:
+        """With those of these columns' states that it lacks."""
+        return replace(self, columns=columns | self.columns) if columns else self  # type: ignore[type-var]
 
     def adopted(self, source: Any) -> Self:
         """For training that goes on with this source's nodes."""

@@ -88,7 +88,7 @@ class PairSource(RawPair):
         return graph.replace(trained_id=self.ids.among(trained))
 
     def graph_at(self, columns: Fitted, view: View) -> Graph:
-        known = columns["relations"]
+        known = columns.get("relations", [])
         # Each side has one more relation, for any that training never saw.
         unseen = len(known) + self.ids.types[self.ends[:, 0]]
         found = torch.tensor(

@@ -194,6 +194,8 @@ class TableSource(RawGraph):
         }
 
     def graph_at(self, columns: Fitted, view: View) -> Graph:
+        if "columns" not in columns:
+            raise UserError("This model was not trained on tables. Give data of its own kind.")
         present, state = self._present(view), columns["columns"]
         if list(state) != list(self.files):
             raise UserError(f"The model's node types are {list(state)}, not {list(self.files)}.")
