@@ -5,7 +5,6 @@ follows the autocast lists of torch's own header. It notes what would make the h
 much memory is in use. With `float64` off, it refuses that type as Apple's GPUs do.
 """
 
-import os
 import re
 import threading
 import traceback
@@ -368,7 +367,6 @@ def counting_waits():
 
 def interpret_triton():
     """Have Triton's interpreter run kernels on the real tensors."""
-    os.environ["TRITON_INTERPRET"] = "1"
     from triton.runtime.interpreter import InterpretedFunction
 
     def run(kernel, *args, usual=InterpretedFunction.run, **kwargs):
