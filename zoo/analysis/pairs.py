@@ -19,7 +19,6 @@ from zoo.tasks.alignment.similarity import ranks
 from zoo.tasks.alignment.task import unknown_nodes
 from zoo.tasks.attaching import build
 from zoo.tasks.links.evaluation import Evaluation
-from zoo.tasks.scoring import measure
 
 _SOURCES, _CANDIDATES, _TOP, _POPULAR = 100, 1000, 10, 0.95
 _BANDS = (0.25, 0.5, 0.75, 0.9, 1.0)
@@ -33,9 +32,9 @@ def link_report(page: Page, task: LinkPrediction, data: DataModule, batch: Graph
         build(rival := LinkPrediction(method=method, top_k=task.top_k), task.info)
         for known in data.problem.examples.batches("train", data.problem.feed(Plan())):
             method.fit(known, known.y)
-        rivals[type(method).__name__] = measure(rival, [rival.evaluate(batch)], [name])[name]
+        rivals[type(method).__name__] = float(rival.metrics()[name](rival.evaluate(batch)))
     best = max(rivals, key=lambda each: rivals[each])
-    judge_against(page, task, name, measure(task, [found], [name])[name], rivals[best], best)
+    judge_against(page, task, name, float(task.metrics()[name](found)), rivals[best], best)
     if "answer_index" in batch:
         question, targets = batch.answer_index
         sources, relations, rank = (

@@ -153,7 +153,8 @@ def _namer(data: DataModule, stage: Stage, batch: Graph) -> Namer:
 def _forecasts(page: Page, task: Forecasting, data: SignalTables, batches: list[Graph]) -> None:
     build(last := Forecasting(method=LastValue()), data.problem.info)
     errors = [
-        measure(each, [*map(each.evaluate, batches)], ["mae"])["mae"] for each in (task, last)
+        measure(each, [*map(each.evaluate, batches)], each.metrics())["mae"]
+        for each in (task, last)
     ]
     judge_against(page, task, "mae", errors[0], errors[1], "repeating the last reading")
     drawn = batches[: 1 + _STEPS_DRAWN // batches[0].num_samples]

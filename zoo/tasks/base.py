@@ -125,7 +125,7 @@ class Task(LightningPart, LightningModule):
         self.scores: dict[str, dict[str, float]] = {}
         # Once it is built for two classes, the name of the positive one.
         self.positive: str | None = None
-        self._monitor, self.asked_positive = monitor and monitor.removeprefix("val/"), positive
+        self.asked_monitor, self.asked_positive = monitor and monitor.removeprefix("val/"), positive
         self._metrics: list[str] = listed(metrics)
         self.frozen_norms: list[nn.Module] = []
         self._evaluated: list[Any] = []
@@ -174,8 +174,9 @@ class Task(LightningPart, LightningModule):
 
     def more_metrics(self, own: Collection[str]) -> list[str]:
         """The registered ones that the user has named, beside a task's own."""
-        is_registered = str(self._monitor).partition("@")[0] in small_parts("metric")
-        named = [*self._metrics, *[str(self._monitor)] * is_registered]
+        named, monitor = self._metrics, self.asked_monitor
+        if monitor and monitor not in own and monitor.partition("@")[0] in small_parts("metric"):
+            named = [*named, monitor]
         return [name for name in named if name not in own]
 
     def evaluate(self, batch: Graph) -> Any:
@@ -227,7 +228,7 @@ class Task(LightningPart, LightningModule):
     @property
     def monitor(self) -> tuple[str, Direction]:
         """The validation metric to select by, as it is logged, and its direction."""
-        return monitored(self, self._monitor)
+        return monitored(self)
 
     def setup(self, stage: str) -> None:
         data = getattr(self.trainer, "datamodule", None)
@@ -236,6 +237,7 @@ class Task(LightningPart, LightningModule):
         problem = self.attach(data, labelled=stage != "predict")
         if stage == "fit":
             refuse_idle(self)
+            monitored(self)
             self.lineage.append(problem.examples.record())
             self.data_spec = data.spec
 

@@ -1,7 +1,6 @@
 """From what a stage's batches gave, in any number of processes, to its scores."""
 
 import math
-from collections.abc import Collection
 from itertools import chain, zip_longest
 from typing import TYPE_CHECKING, Any
 
@@ -23,9 +22,9 @@ def direction(task: "Task", metric: str) -> Direction | None:
     return direction_of(metric, own)
 
 
-def monitored(task: "Task", asked: str | None) -> tuple[str, Direction]:
+def monitored(task: "Task") -> tuple[str, Direction]:
     known = task.metrics()
-    if (name := asked or next(iter(known))) not in known:
+    if (name := task.asked_monitor or next(iter(known))) not in known:
         raise unknown("metric to monitor", name, known)
     if (way := direction(task, name)) not in ("min", "max"):
         raise UserError(
@@ -35,9 +34,9 @@ def monitored(task: "Task", asked: str | None) -> tuple[str, Direction]:
     return f"val/{name}", way
 
 
-def measure(task: "Task", evaluated: list[Any], names: Collection[str]) -> dict[str, float]:
-    metrics, arguments = task.metrics(), task.collect(evaluated)
-    return {name: float(metrics[name](*arguments)) for name in names}
+def measure(task: "Task", evaluated: list[Any], metrics: dict[str, Any]) -> dict[str, float]:
+    arguments = task.collect(evaluated)
+    return {name: float(metric(*arguments)) for name, metric in metrics.items()}
 
 
 def is_last_batch(trainer: Trainer, number: int) -> bool:
@@ -50,7 +49,8 @@ def is_last_batch(trainer: Trainer, number: int) -> bool:
 
 def score_stage(task: "Task", evaluated: list[Any]) -> None:
     """Keep its scores in `task.scores`, and log them."""
-    trainer, names, chosen = task.trainer, [*task.metrics()], task.monitor[0].removeprefix("val/")
+    trainer, metrics = task.trainer, task.metrics()
+    names, chosen = [*metrics], task.asked_monitor or next(iter(metrics))
     stage, fitting = "test" if trainer.testing else "val", trainer.state.fn == "fit"
     if fitting:
         # Between epochs, only the curves that someone follows are worth their time.
@@ -59,7 +59,9 @@ def score_stage(task: "Task", evaluated: list[Any]) -> None:
         kept = (names[0], chosen, "loss", *task.more_metrics(()))
         names = [name for name in names if name in kept or f"val/{name}" in watched]
     evaluated = _gathered(evaluated, trainer)
-    scores = measure(task, evaluated, names) if trainer.is_global_zero else {}
+    scores = (
+        measure(task, evaluated, {n: metrics[n] for n in names}) if trainer.is_global_zero else {}
+    )
     scores = trainer.strategy.broadcast(scores)
     if fitting and not trainer.sanity_checking and math.isnan(scores[chosen]):
         raise UserError(
