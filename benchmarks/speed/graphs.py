@@ -31,10 +31,10 @@ def bound(data):
 
 def pyg_loader(data, stage):
     """The same graphs and features, as the list of `Data` that is fastest for PyG to collate."""
-    graphs = []
+    graphs, packed = [], Packed.of(data.problem.graph())
     for number in data.problem.examples.parts[stage][:, None]:
         graph, label = (
-            Packed.of(data.problem.graph())[number],
+            packed[number],
             data.problem.examples.labels.values[number],
         )
         graphs.append(Data(graph.x, graph.edge_index, graph.edge_attr, label))
@@ -145,8 +145,8 @@ def pyg_signals():
                 inputs, data.problem.examples.windows(data.feed).future(ends, [0]), strict=True
             )
         ]
-        loaders.append(DataLoader(samples, data.batch_size, shuffle=stage == "train"))
-    return peer_epochs(Forecaster(data.window, data.horizon), loaders, F.smooth_l1_loss)
+        loaders.append(DataLoader(samples, data.batching.batch_size, shuffle=stage == "train"))
+    return peer_epochs(Forecaster(data.shape.window, data.shape.horizon), loaders, F.smooth_l1_loss)
 
 
 def zoo_signals():

@@ -72,7 +72,7 @@ def test_folds_test_every_graph_once_beside_an_inner_validation_set():
     ("name", "counts"), [("mutag", (188, 3371, 7442)), ("IMDB-BINARY", (1000, 19773, 193062))]
 )
 def test_tu_sets_have_their_known_sizes(name, counts):
-    packed = bound(zoo.TUDataset(name, DATA)).packed
+    packed = Packed.of(bound(zoo.TUDataset(name, DATA)).problem.graph())
     assert (len(packed), packed.graph.num_nodes, packed.graph.num_edges) == counts
 
 
