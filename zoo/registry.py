@@ -232,6 +232,13 @@ def plain(value: Any) -> Any:
     return None if value is None else f"<{type(value).__name__}>"
 
 
+def is_named_only(value: Any) -> bool:
+    """Whether `plain` has left only the name of an object in it."""
+    if isinstance(value, list):
+        return any(map(is_named_only, value))
+    return isinstance(value, str) and value.startswith("<") and value.endswith(">")
+
+
 def _load_built_in() -> None:
     importlib.import_module("zoo.tasks")
 

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import pyarrow as pa
+import torch
 from torch import Tensor
 
 from zoo.data.asked import PairTable
@@ -131,6 +132,11 @@ class RawSet(RawData):
     def names(self) -> dict[str, pa.Array]:
         """The columns that name each graph in a table."""
         return {"id": self.ids.text}
+
+    def node_places(self) -> tuple[Tensor, Tensor]:
+        """Each node's graph, and its number within it."""
+        graph = torch.repeat_interleave(self.sizes)
+        return graph, torch.arange(len(graph)) - (self.sizes.cumsum(0) - self.sizes)[graph]
 
     def read_node_labels(self, target: Target) -> Labels:
         raise UserError(

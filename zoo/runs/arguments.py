@@ -237,10 +237,3 @@ def _argument_keys(slot: str, choice: Any) -> Iterator[str]:
         yield f"{slot}.{name}"
         if f"{slot}.{name}" in SLOTS:
             yield from _argument_keys(f"{slot}.{name}", value)
-
-
-def is_named_only(value: Any) -> bool:
-    """Whether `plain` has left only the name of an object in it."""
-    if isinstance(value, list):
-        return any(map(is_named_only, value))
-    return isinstance(value, str) and value.startswith("<") and value.endswith(">")

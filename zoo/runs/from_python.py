@@ -10,8 +10,8 @@ from zoo.data import DataModule
 from zoo.data.sources.objects import holds_graphs, module_for
 from zoo.errors import UserError
 from zoo.models.plain import as_encoder
-from zoo.registry import Part, import_path, plain
-from zoo.runs.arguments import Option, is_named_only, to_options
+from zoo.registry import Part, import_path, is_named_only, plain
+from zoo.runs.arguments import Option, to_options
 from zoo.runs.lightning_cli import ZooCLI
 from zoo.tasks import Task
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from zoo.errors import UserError
 from zoo.files import is_scratch
-from zoo.registry import create
-from zoo.runs.arguments import Option, is_named_only, option, prepare, values
+from zoo.registry import create, is_named_only
+from zoo.runs.arguments import Option, option, prepare, values
 from zoo.runs.lightning_cli import ZooCLI
 from zoo.runs.recipes import read_yaml
 from zoo.runs.results import read_results

@@ -10,6 +10,7 @@ import fsspec
 
 from zoo.errors import UserError
 from zoo.files import as_input
+from zoo.registry import is_named_only
 
 _BINARY = {
     b"PK\x03\x04": "a zip archive, as .xlsx and .npz files are",
@@ -39,7 +40,7 @@ def inner_name(path: Path) -> tuple[Path, str | None]:
 
 
 def existing(path: Path) -> Path:
-    if path.name.startswith("<") and path.name.endswith(">"):
+    if is_named_only(path.name):
         raise UserError(f"This run was given a {path.name[1:-1]}. Give the table again.")
     if not path.expanduser().is_file():
         raise UserError(f"There is no file {path}.")

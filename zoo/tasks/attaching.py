@@ -79,6 +79,7 @@ def build(task: "Task", info: GraphInfo) -> None:
     if task.automatic_optimization and not any(p.requires_grad for p in task.parameters()):
         raise UserError(f"{name} has no weights to train in this task.")
     task.info = info
+    # A metric that does not suit these labels is refused before any training.
     task.metrics()
 
 

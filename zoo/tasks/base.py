@@ -237,6 +237,7 @@ class Task(LightningPart, LightningModule):
         problem = self.attach(data, labelled=stage != "predict")
         if stage == "fit":
             refuse_idle(self)
+            # An unknown metric is refused now, not after the first epoch.
             monitored(self)
             self.lineage.append(problem.examples.record())
             self.data_spec = data.spec

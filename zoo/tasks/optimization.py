@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from lightning import Trainer
@@ -39,8 +38,9 @@ def optimizers(task: "Task") -> Any:
     steps = task.trainer.estimated_stepping_batches
     if not 0 < steps < math.inf:
         raise UserError("A schedule or a warm-up needs an end. Set --trainer.max_epochs.")
-    factor = partial(rate_factor, steps=int(steps), schedule=task.schedule, warmup=task.warmup)
-    scheduler = optim.lr_scheduler.LambdaLR(optimizer, lambda step: factor(step))
+    scheduler = optim.lr_scheduler.LambdaLR(
+        optimizer, lambda step: rate_factor(step, int(steps), task.schedule, task.warmup)
+    )
     return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
 
 
@@ -73,11 +73,9 @@ def new_optimizer(task: "Task", share: float = 1.0) -> optim.Optimizer:
 def refuse_idle(task: "Task") -> None:
     """What would be accepted, and then have no effect."""
     trainer: Any = task.trainer
-    for name in [*task.given] + [
-        type(c).__name__ for c in trainer.callbacks if isinstance(c, _ON_STEPS)
-    ]:
-        if not task.automatic_optimization:
-            raise UserError(f"{name} would do nothing: this model takes no gradient steps.")
+    on_steps = [type(c).__name__ for c in trainer.callbacks if isinstance(c, _ON_STEPS)]
+    if (names := [*task.given, *on_steps]) and not task.automatic_optimization:
+        raise UserError(f"{names[0]} would do nothing: this model takes no gradient steps.")
     for callback in trainer.callbacks:
         if isinstance(callback, BatchSizeFinder):
             raise UserError(

@@ -14,7 +14,7 @@ from zoo.data.examples.selection import Selection
 from zoo.data.module import moved
 from zoo.errors import UserError
 from zoo.graph import Graph
-from zoo.registry import create
+from zoo.registry import create, is_named_only
 from zoo.tables.reading import Readable
 from zoo.tasks.attaching import suited
 
@@ -62,7 +62,7 @@ class Passes:
 
     def over_training_data(self) -> "Passes":
         assert self.task.data_spec is not None
-        if str(self.task.data_spec["init_args"].get("data")).startswith("<"):
+        if is_named_only(self.task.data_spec["init_args"].get("data")):
             if self.examples.source.identity != self.task.lineage[-1]["graph"]:
                 raise UserError(
                     "--nearest needs the run's own graphs, which were given from Python."

@@ -42,9 +42,8 @@ def measure(task: "Task", evaluated: list[Any], metrics: dict[str, Any]) -> dict
 def is_last_batch(trainer: Trainer, number: int) -> bool:
     if trainer.sanity_checking:
         return number + 1 == trainer.num_sanity_val_batches[0]
-    return (
-        number + 1 == (trainer.num_test_batches if trainer.testing else trainer.num_val_batches)[0]
-    )
+    counts = trainer.num_test_batches if trainer.testing else trainer.num_val_batches
+    return number + 1 == counts[0]
 
 
 def score_stage(task: "Task", evaluated: list[Any]) -> None:

@@ -171,10 +171,8 @@ class SetNodeExamples(GraphExamples):
 
     def names(self, rows: Tensor) -> dict[str, pa.Array]:
         """The graph's id, and the node's number within it."""
-        sizes = self.source.sizes
-        graph = torch.repeat_interleave(sizes)[rows]
-        number = rows - (sizes.cumsum(0) - sizes)[graph]
-        return super().names(graph) | {"node": pa.array(number.numpy())}
+        graph, number = self.source.node_places()
+        return super().names(graph[rows]) | {"node": pa.array(number[rows].numpy())}
 
     def _keys(self) -> Split:
         """Less those that an earlier part has too, as copies of a graph do."""

@@ -46,7 +46,8 @@ class OneGraphExamples(Examples):
 
     def select(self, selection: Selection, transforms: Transforms) -> Tensor:
         target = self.question.target if self.question.units == "nodes" else None
-        trained = transforms.trained_ids() if isinstance(selection, str) else None
+        wants_new = isinstance(selection, str) and selection == "new"
+        trained = transforms.trained_ids() if wants_new else None
         return select_nodes(self.source, selection, trained, target)
 
     def names(self, rows: Tensor) -> dict[str, pa.Array]:

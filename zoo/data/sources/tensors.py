@@ -187,8 +187,7 @@ class TensorSet(RawSet):
 
     def node_keys(self) -> Tensor:
         whole, sizes = self.whole, self.sizes
-        graph = torch.repeat_interleave(sizes)
-        number = torch.arange(len(graph)) - (sizes.cumsum(0) - sizes)[graph]
+        graph, number = self.node_places()
         source, target = whole.edge_index
         contents = hashed(number.numpy()).index_add(0, target, hashed(~number[source].numpy()))
         if whole.x is not None:
